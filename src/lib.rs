@@ -1,0 +1,1 @@
+//! Drains Kubernetes Nodes before EC2 takes their instances back.
