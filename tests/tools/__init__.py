@@ -1,0 +1,13 @@
+"""The code behind ./dev. Only conda_install.py may import beyond the standard library.
+
+cli, lint       the commands
+catalog         which tools there are, at which versions
+packages, capi  how each kind of tool is installed
+cache           installs a tool once, for all checkouts
+process         runs a program and leaves nothing of it behind
+"""
+
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parent.parent

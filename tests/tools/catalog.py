@@ -1,0 +1,46 @@
+"""Every tool that ./dev installs. To add one, name it here and put it in a toolbox.
+
+Versions from PyPI are in requirements/, and those of Go modules in tests/capi/go.mod.
+"""
+
+import platform
+
+from .cache import Toolbox
+from .capi import CapiManager
+from .packages import CondaForge, PyPI
+
+# conda-forge began to build etcd for Arm after this version.
+ETCD = CondaForge("etcd", ("etcd==3.4.16" if platform.machine() == "x86_64" else "etcd>3.4,<4",))
+KUBERNETES = CondaForge("kubernetes", ("kubernetes-server==1.34.3", "kubernetes-client==1.34.3"))
+GO = CondaForge("go", ("go-nocgo==1.26.3",))
+SHELLCHECK = CondaForge("shellcheck", ("shellcheck==0.11.0",))
+# The Python that macOS ships is too old for moto, and one version needs only one list of pins.
+PYTHON = CondaForge("python", ("python==3.13.16",))
+
+MOTO = PyPI("moto", PYTHON)
+PYTHON_LINTERS = PyPI("python-linters", PYTHON)
+CAPI_MANAGER = CapiManager("capi-manager", pinned_go=GO)
+
+# What the tests and the demo find under $SPOTDRAIN_TOOLS.
+STACK = Toolbox(
+    "stack",
+    {
+        ETCD: ("bin/etcd",),
+        KUBERNETES: (
+            "bin/kube-apiserver",
+            "bin/kube-controller-manager",
+            "bin/kube-scheduler",
+            "bin/kubectl",
+        ),
+        MOTO: ("bin/moto_server",),
+        CAPI_MANAGER: ("bin/capi-manager", "crds/capi"),
+    },
+)
+
+LINTERS = Toolbox(
+    "linters",
+    {
+        SHELLCHECK: ("bin/shellcheck",),
+        PYTHON_LINTERS: ("bin/ruff", "bin/mypy", "bin/cfn-lint"),
+    },
+)

@@ -1,0 +1,79 @@
+"""The commands of ./dev."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+from . import catalog, prerequisites
+from .lint import lint
+from .process import Interrupted, check, output, raise_on_stop_signals, run
+from .report import DevError, say
+
+USAGE = """\
+Usage: ./dev COMMAND
+
+  demo [--keep]   Watch a Spot warning drain a Node on a local cluster; --keep leaves it up
+  test [ARGS...]  Run the tests; ARGS go to `cargo test`
+  lint            Run the formatters' checks and the linters
+  tools           Install what the tests and the demo run on, and print its folder
+
+Each command first installs the tools that it needs, into $SPOTDRAIN_CACHE (by default
+$XDG_CACHE_HOME/spotdrain, or ~/.cache/spotdrain). That folder is safe to delete.
+
+Examples:
+  ./dev test --lib
+  ./dev test --test e2e -- shapes:: --nocapture
+  "$(./dev tools)/bin/kubectl" version --client
+"""
+USAGE_EXIT_CODE = 2
+
+
+def main(arguments: list[str]) -> int:
+    raise_on_stop_signals()
+    try:
+        return _dispatch(arguments)
+    except (DevError, OSError) as error:
+        say(str(error))
+        return 1
+    except Interrupted as interruption:
+        say("interrupted")
+        return interruption.exit_code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["test"]:
+        return _test(arguments[1:])
+    if arguments in (["demo"], ["demo", "--keep"]):
+        return _demo(arguments[1:])
+    if arguments == ["lint"]:
+        lint()
+    elif arguments == ["tools"]:
+        print(catalog.STACK.ensure())
+    elif {"help", "--help", "-h"}.intersection(arguments):
+        print(USAGE, end="")
+    else:
+        say(f"cannot make sense of `{' '.join(arguments)}`" if arguments else "name a command")
+        print(f"\n{USAGE}", end="", file=sys.stderr)
+        return USAGE_EXIT_CODE
+    return 0
+
+
+def _test(cargo_arguments: list[str]) -> int:
+    prerequisites.require_rust()
+    return run(["cargo", "test", "--locked", *cargo_arguments], env=_stack_env())
+
+
+def _demo(flags: list[str]) -> int:
+    prerequisites.require_rust()
+    env = _stack_env()
+    check(["cargo", "build", "--locked", "--bins", "--examples"], env=env)
+    workspace = json.loads(output(["cargo", "metadata", "--no-deps", "--format-version=1"]))
+    built = Path(workspace["target_directory"]) / "debug"
+    env["SPOTDRAIN_BIN"] = str(built / "spotdrain")
+    return run([built / "examples/demo", *flags], env=env, cleans_up=True)
+
+
+def _stack_env() -> dict[str, str]:
+    return {"SPOTDRAIN_TOOLS": str(catalog.STACK.ensure()), "AWS_EC2_METADATA_DISABLED": "true"}

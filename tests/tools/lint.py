@@ -1,0 +1,53 @@
+"""Runs every linter, even after one has failed, so that one run shows all there is to fix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import CHECKOUT, HERE, capi, catalog, prerequisites
+from .process import output, run
+from .report import DevError, say
+
+PYTHON_SOURCES = ("dev", "tests")
+SHELL_SCRIPTS = (".ci/run",)
+
+
+def lint() -> None:
+    prerequisites.require_rust()
+    prerequisites.require_cargo_command("fmt", component="rustfmt")
+    prerequisites.require_cargo_command("clippy", component="clippy")
+    linters = catalog.LINTERS.ensure() / "bin"
+    go = catalog.CAPI_MANAGER.go_programs()
+
+    ruff: list[str | Path] = [linters / "ruff", "--config", HERE / "ruff.toml"]
+    templates = sorted(CHECKOUT.glob("infra/cloudformation/*.yaml"))
+    # The quick ones come first.
+    commands: dict[str, Sequence[str | Path]] = {
+        "rustfmt": ["cargo", "fmt", "--all", "--check"],
+        "shellcheck": [linters / "shellcheck", *SHELL_SCRIPTS],
+        "ruff check": [*ruff, "check", "--no-cache", *PYTHON_SOURCES],
+        "ruff format": [*ruff, "format", "--no-cache", "--check", *PYTHON_SOURCES],
+        "mypy": [linters / "mypy", "--strict", "--cache-dir=.cache/mypy", "dev", HERE],
+        "cfn-lint": [linters / "cfn-lint", *templates],
+        "go vet": [go / "go", "-C", capi.SOURCE, "vet", "./..."],
+        "clippy": ["cargo", "clippy", "--locked", "--all-targets", "--", "--deny=warnings"],
+    }
+
+    failed = [] if _go_is_formatted(go / "gofmt") else ["gofmt"]
+    for name, command in commands.items():
+        say(f"running {name}")
+        if run(command, env=capi.GO_ENV) != 0:
+            failed.append(name)
+    if failed:
+        raise DevError(f"lint failed: {', '.join(failed)}")
+    say("lint passed")
+
+
+def _go_is_formatted(gofmt: Path) -> bool:
+    say("running gofmt")
+    # gofmt lists the files that it would change, and still exits 0.
+    unformatted = output([gofmt, "-l", capi.SOURCE]).splitlines()
+    for path in unformatted:
+        say(f"not formatted: {path}")
+    return not unformatted
