@@ -14,8 +14,16 @@ from .report import say
 
 SOURCE = CHECKOUT / "tests/capi"
 MODULE = "sigs.k8s.io/cluster-api"
-# The core group only: add-ons, IPAM and runtime extensions would just slow each test's start.
-CRDS_IN_MODULE = "core/config/crd/bases/cluster.x-k8s.io_*.yaml"
+CRD_FOLDER_IN_MODULE = "core/config/crd/bases"
+# Only those that capi-manager needs: each CRD slows every test's start.
+CRDS = (
+    "cluster.x-k8s.io_clusters.yaml",
+    "cluster.x-k8s.io_machinedeployments.yaml",
+    "cluster.x-k8s.io_machinedrainrules.yaml",
+    "cluster.x-k8s.io_machinepools.yaml",
+    "cluster.x-k8s.io_machines.yaml",
+    "cluster.x-k8s.io_machinesets.yaml",
+)
 GO_ENV = {
     "CGO_ENABLED": "0",
     # With -trimpath, checkouts share Go's build cache.
@@ -33,7 +41,7 @@ class CapiManager(Tool):
 
     def recipe(self) -> list[str]:
         sources = [SOURCE / "go.mod", SOURCE / "go.sum", *sorted(SOURCE.rglob("*.go"))]
-        return [CRDS_IN_MODULE, *(path.read_text(encoding="utf-8") for path in sources)]
+        return [*CRDS, *(path.read_text(encoding="utf-8") for path in sources)]
 
     def install(self, folder: Path) -> None:
         go: list[str | Path] = [self.go_programs() / "go", "-C", SOURCE]
@@ -43,8 +51,8 @@ class CapiManager(Tool):
         module = Path(output([*go, "list", "-m", "-f", "{{.Dir}}", MODULE], env=GO_ENV).strip())
         crds = folder / "crds/capi"
         crds.mkdir(parents=True)
-        for crd in module.glob(CRDS_IN_MODULE):
-            shutil.copyfile(crd, crds / crd.name)
+        for name in CRDS:
+            shutil.copyfile(module / CRD_FOLDER_IN_MODULE / name, crds / name)
 
     def go_programs(self) -> Path:
         """The folder with go and gofmt: the user's own, where that satisfies go.mod."""
