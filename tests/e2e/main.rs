@@ -1,0 +1,5 @@
+//! End-to-end tests of the real binary. They are one binary, because each would link the AWS SDK.
+//!
+//! `tests/stack/lib.rs` has a map of what they run on, and a test to start from.
+
+mod stack;

@@ -1,0 +1,151 @@
+//! The arguments and the environment that the binary starts with.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use super::Spotdrain;
+use crate::fixtures::REGION;
+use crate::host::process::Process;
+use crate::host::workdir::Workdir;
+
+pub(crate) const FAKE_KEY: &str = "testing";
+
+/// Gives `spotdrain run --queue <queue> --listen 127.0.0.1:0 --log-format json`, in an empty
+/// environment but for a kubeconfig, fake AWS keys, and AWS' endpoint on loopback.
+#[must_use = "nothing runs until `.start().await`"]
+pub struct Launch {
+    command: Vec<String>,
+    /// The usual flags, by name, so that a test can change or drop one.
+    flags: BTreeMap<String, String>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    workdir: Workdir,
+}
+
+/// How a run ended.
+#[derive(Debug)]
+pub struct Exit {
+    pub status: ExitStatus,
+    /// Standard output and standard error together.
+    pub output: String,
+}
+
+impl Launch {
+    /// With no cluster; [`Stack::spotdrain`](crate::Stack::spotdrain) is the usual way in.
+    pub fn new(aws_endpoint: &str, queue: &str) -> Self {
+        Self {
+            command: vec!["run".to_owned()],
+            flags: BTreeMap::new(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            workdir: Workdir::new("spotdrain"),
+        }
+        .queue(queue)
+        .flag("--listen", "127.0.0.1:0")
+        .flag("--log-format", "json")
+        .env("AWS_ENDPOINT_URL", aws_endpoint)
+        .env("AWS_REGION", REGION)
+        .env("AWS_ACCESS_KEY_ID", FAKE_KEY)
+        .env("AWS_SECRET_ACCESS_KEY", FAKE_KEY)
+    }
+
+    /// Another command line altogether, such as `["--help"]`, in the same environment.
+    pub fn command(mut self, words: &[&str]) -> Self {
+        self.command = words.iter().map(|&word| word.to_owned()).collect();
+        self.flags.clear();
+        self
+    }
+
+    pub fn queue(self, queue: &str) -> Self {
+        self.flag("--queue", queue)
+    }
+
+    /// Sets a flag that has a value, in place of any earlier value.
+    pub fn flag(mut self, name: &str, value: &str) -> Self {
+        self.flags.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn without_flag(mut self, name: &str) -> Self {
+        self.flags.remove(name);
+        self
+    }
+
+    pub fn args(mut self, args: &[&str]) -> Self {
+        self.args.extend(args.iter().map(|&arg| arg.to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn without_env(mut self, name: &str) -> Self {
+        assert_ne!(
+            name, "AWS_ENDPOINT_URL",
+            "without it, spotdrain would call the real AWS"
+        );
+        self.env.remove(name);
+        self
+    }
+
+    /// Takes the kubeconfig's text, such as `stack.management().kubeconfig(User::Nobody)`.
+    pub fn kubeconfig(self, kubeconfig: &str) -> Self {
+        let file = self.workdir.write("kubeconfig", kubeconfig);
+        self.env("KUBECONFIG", file.to_str().unwrap())
+    }
+
+    /// Starts it and waits until it is ready.
+    pub async fn start(self) -> Spotdrain {
+        let mut spotdrain = self.spawn();
+        spotdrain.until_ready().await;
+        spotdrain
+    }
+
+    pub fn spawn(self) -> Spotdrain {
+        Spotdrain::spawn(self)
+    }
+
+    /// For a start that is meant to fail, or a command that ends by itself.
+    pub async fn run_to_exit(self) -> Exit {
+        let mut spotdrain = self.spawn();
+        Exit {
+            status: spotdrain.until_exit().await,
+            output: spotdrain.output(),
+        }
+    }
+
+    pub(super) fn spawn_process(&self) -> Process {
+        let mut command = Process::command(&binary(), &self.workdir);
+        command
+            .args(&self.command)
+            .args(self.flags.iter().flat_map(|(name, value)| [name, value]))
+            .args(&self.args)
+            .envs(&self.env);
+        Process::spawn("spotdrain", command, &self.workdir)
+    }
+
+    pub(super) fn log_file(&self) -> PathBuf {
+        self.workdir.path().join("spotdrain.log")
+    }
+}
+
+/// `SPOTDRAIN_BIN`, else the binary that cargo built with this test or example.
+fn binary() -> PathBuf {
+    let named = ["SPOTDRAIN_BIN", "CARGO_BIN_EXE_spotdrain"]
+        .into_iter()
+        .find_map(env::var_os);
+    // Tests are in `target/<profile>/deps/`, and examples in `target/<profile>/examples/`.
+    let beside_us = || {
+        env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .join("spotdrain")
+    };
+    named.map_or_else(beside_us, PathBuf::from)
+}
