@@ -4,7 +4,7 @@
 use aws_sdk_eventbridge::config::{BehaviorVersion, Credentials, Region};
 use aws_sdk_eventbridge::primitives::DateTime;
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
-use http::Request;
+use http::{Request, Uri};
 
 use crate::fixtures::REGION;
 use crate::fixtures::notice::Notice;
@@ -61,8 +61,10 @@ impl Moto {
                 .unwrap_or_else(|| panic!("the stack has no output {key}: {described}"))
                 .to_owned()
         };
+        // moto writes AWS' own host into this output, and nothing may be pointed there.
+        let url: Uri = output("QueueUrl").parse().unwrap();
         Deployed {
-            queue_url: output("QueueUrl"),
+            queue_url: format!("{}{}", self.endpoint(), url.path()),
             queue_arn: output("QueueArn"),
         }
     }

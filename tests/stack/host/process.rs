@@ -35,7 +35,7 @@ impl Process {
     /// Starts one of the Go programs that `./dev` installs.
     pub fn go_tool(name: &str, workdir: &Workdir, args: &[String]) -> Self {
         let mut command = Self::command(&super::tool(name), workdir);
-        // Collecting garbage is a third of their start-up, and cores are scarcer than memory.
+        // Collecting garbage less often saves a sixth of their start-up.
         command.args(args).env("GOGC", "400");
         Self::spawn(name, command, workdir)
     }

@@ -1,6 +1,7 @@
 //! A real control plane, and the ways to read it, write it and get in its way.
 
 mod access;
+mod answer;
 mod audit;
 mod control_plane;
 mod crds;
@@ -12,6 +13,7 @@ mod proxy;
 mod rights;
 
 pub use access::User;
+pub(crate) use answer::insist;
 pub use audit::ApiCall;
 pub use control_plane::{ControlPlane, ControlPlaneOptions};
 pub use crds::CapiVersion;

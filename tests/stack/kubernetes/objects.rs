@@ -1,7 +1,5 @@
 //! Reads and writes objects of one kind as the administrator. An unexpected answer panics.
 
-use std::time::Duration;
-
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use kube::api::{Api, ApiResource, DynamicObject};
@@ -9,14 +7,13 @@ use kube::runtime::watcher::{self, Event};
 use serde_json::{Value, json};
 
 use super::Object;
+use super::answer::{Answer, RECONNECT_PAUSE};
 use super::kind::Kind;
-use crate::host::http::text_of;
 use crate::wait::eventually;
 
 const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 const STRATEGIC_PATCH: &str = "application/strategic-merge-patch+json";
-const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Names are looked up in `default`, and lists and watches cover every namespace, unless
 /// [`Objects::in_namespace`] says otherwise.
@@ -72,7 +69,7 @@ impl Objects {
             .into_iter()
             .flatten()
             .cloned()
-            .map(Object)
+            .map(|item| typed(self.kind, item))
             .collect()
     }
 
@@ -81,9 +78,8 @@ impl Objects {
         self.try_create(manifest).await.ok()
     }
 
-    pub(crate) async fn try_create(&self, mut manifest: Value) -> Answer {
-        manifest["apiVersion"] = self.kind.api_version().into();
-        manifest["kind"] = self.kind.name.into();
+    pub(crate) async fn try_create(&self, manifest: Value) -> Answer {
+        let Object(manifest) = typed(self.kind, manifest);
         let namespace = manifest["metadata"]["namespace"].as_str();
         let path = self.collection(namespace.or(Some(self.namespace())));
         self.call("POST", &path, JSON, manifest).await
@@ -182,7 +178,8 @@ impl Objects {
             Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &resource),
             None => Api::all_with(self.client.clone(), &resource),
         };
-        let plain = |object| Object(serde_json::to_value::<DynamicObject>(object).unwrap());
+        let kind = self.kind;
+        let plain = move |object: DynamicObject| typed(kind, serde_json::to_value(object).unwrap());
         watcher::watcher(api, watcher::Config::default())
             .filter_map(move |event| async move {
                 match event {
@@ -233,58 +230,13 @@ impl Objects {
             .header("content-type", content_type)
             .body(body.into())
             .unwrap();
-        let (code, text) = match self.client.send(request).await {
-            Ok(response) => {
-                let code = response.status().as_u16();
-                let text = text_of(axum::body::Body::new(response.into_body())).await;
-                text.map_or((Answer::NONE, "cut off".into()), |text| (code, text))
-            }
-            Err(error) => (Answer::NONE, error.to_string()),
-        };
-        Answer {
-            request: format!("{method} {path}"),
-            code,
-            text,
-        }
+        Answer::to(request, &self.client).await
     }
 }
 
-pub(crate) struct Answer {
-    request: String,
-    pub code: u16,
-    text: String,
-}
-
-impl Answer {
-    const NONE: u16 = 0;
-
-    pub fn ok(self) -> Object {
-        let Self {
-            request,
-            code,
-            text,
-        } = self;
-        assert!(
-            (200..300).contains(&code),
-            "{request} was answered {code}: {text}"
-        );
-        Object(serde_json::from_str(&text).unwrap())
-    }
-
-    fn ok_or_absent(self) -> Option<Object> {
-        (self.code != 404).then(|| self.ok())
-    }
-}
-
-impl Objects {
-    /// Repeats a stand-in's call while the API server is down or still starting.
-    pub(crate) async fn insist<F: Future<Output = Answer>>(call: impl Fn() -> F) -> Answer {
-        loop {
-            let answer = call().await;
-            if !matches!(answer.code, Answer::NONE | 429 | 500..) {
-                return answer;
-            }
-            tokio::time::sleep(RECONNECT_PAUSE).await;
-        }
-    }
+/// Fixtures, and the items of a list, come without their kind.
+fn typed(kind: Kind, mut object: Value) -> Object {
+    object["apiVersion"] = kind.api_version().into();
+    object["kind"] = kind.name.into();
+    Object(object)
 }

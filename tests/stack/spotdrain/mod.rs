@@ -4,6 +4,7 @@ mod launch;
 mod log;
 mod metrics;
 
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::thread;
 
@@ -88,6 +89,10 @@ impl Spotdrain {
         self.kill();
         self.lines_of_earlier_runs = whole_lines(&self.launch.log_file()).len();
         self.process = self.launch.spawn_process();
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.launch.log_file()
     }
 
     /// All that it has printed, in all its runs.

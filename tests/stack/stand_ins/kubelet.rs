@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::kubernetes::kind::{Kind, POD};
-use crate::kubernetes::{Change, Object, Objects};
+use crate::kubernetes::{Change, Object, Objects, insist};
 use crate::wait::eventually;
 
 // Pod annotations that say how a pod behaves.
@@ -210,13 +210,13 @@ impl Shared {
         }
         let pods = self.api(POD).in_namespace(pod.namespace());
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.uid()}});
-        Objects::insist(|| pods.try_delete(pod.name(), options.clone())).await;
+        insist(|| pods.try_delete(pod.name(), options.clone())).await;
     }
 
     async fn report(&self, pod: &Object, status: Value) {
         let pods = self.api(POD).in_namespace(pod.namespace());
         let patch = json!({"metadata": {"uid": pod.uid()}, "status": status});
-        Objects::insist(|| pods.try_patch_status(pod.name(), patch.clone())).await;
+        insist(|| pods.try_patch_status(pod.name(), patch.clone())).await;
     }
 
     fn is_on_live_node(&self, pod: &Object) -> bool {

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::kubelet;
 use crate::fixtures::{new_instance_id, node, provider_id};
 use crate::kubernetes::kind::{AWS_MACHINE, NODE};
-use crate::kubernetes::{Change, ControlPlane, Object, Objects};
+use crate::kubernetes::{Change, ControlPlane, Object, Objects, insist};
 use crate::wait::eventually;
 
 /// An AWSMachine with this annotation does not turn ready.
@@ -108,11 +108,7 @@ impl Shared {
             "metadata": {"finalizers": [FINALIZER]},
             "spec": {"instanceID": instance, "providerID": provider_id(&instance)},
         });
-        if Objects::insist(|| api.try_patch(name, launched.clone()))
-            .await
-            .code
-            != 200
-        {
+        if insist(|| api.try_patch(name, launched.clone())).await.code != 200 {
             return; // Deleted in the meantime.
         }
         if given.is_none() {
@@ -125,10 +121,10 @@ impl Shared {
                 self.kubelet.api(NODE),
                 node(name).instance(&instance).manifest(),
             );
-            Objects::insist(|| nodes.try_create(manifest.clone())).await;
+            insist(|| nodes.try_create(manifest.clone())).await;
         }
         let ready = json!({"status": {"ready": true, "instanceState": "running"}});
-        Objects::insist(|| api.try_patch_status(name, ready.clone())).await;
+        insist(|| api.try_patch_status(name, ready.clone())).await;
     }
 
     async fn end(self: Arc<Self>, aws_machine: Object) {
@@ -143,7 +139,7 @@ impl Shared {
         tokio::time::sleep(termination_time).await;
         let api = self.aws_machines.in_namespace(aws_machine.namespace());
         let released = json!({"metadata": {"finalizers": null}});
-        Objects::insist(|| api.try_patch(aws_machine.name(), released.clone())).await;
+        insist(|| api.try_patch(aws_machine.name(), released.clone())).await;
     }
 }
 
