@@ -1,0 +1,93 @@
+//! What exists before the warning: two Machines, and three Deployments on the first one's Node.
+
+use std::time::Duration;
+
+use stack::prelude::*;
+
+/// The grace period of the pod that no budget lets go.
+pub const LEDGER_GRACE: Duration = secs(10);
+
+pub struct Scene {
+    pub spotdrain: Spotdrain,
+    pub stack: Stack,
+    pub moto: Moto,
+    /// The Machine whose instance EC2 will take. Its Node has the same name.
+    pub doomed: Object,
+}
+
+impl Scene {
+    pub async fn set_up() -> Self {
+        println!("Starting etcd, Kubernetes' control plane, Cluster API's reconcilers and moto.");
+        println!("The kubelet and the AWS provider are stand-ins: no container or instance runs.");
+        let builder = Stack::builder().controllers().scheduler().reconcilers();
+        let (stack, moto) = tokio::join!(builder.start(), Moto::start());
+
+        println!("Deploying infra/cloudformation/spotdrain.yaml, two Machines and their pods.");
+        let (deployed, doomed) = tokio::join!(moto.deploy_template(), fill(&stack));
+
+        println!("Starting spotdrain run --queue {}", deployed.queue_url);
+        let launch = stack
+            .spotdrain()
+            .queue(&deployed.queue_url)
+            .flag("--log-format", "text");
+        let spotdrain = launch
+            .env("AWS_ENDPOINT_URL", &moto.endpoint())
+            .start()
+            .await;
+        Self {
+            spotdrain,
+            stack,
+            moto,
+            doomed,
+        }
+    }
+
+    pub fn describe(&self) {
+        println!(
+            "\nNode {} runs on Spot instance {}, with:",
+            self.doomed.name(),
+            self.doomed.instance_id()
+        );
+        println!("  web     2 pods, no disruption budget");
+        println!("  api     3 pods, and a budget that lets one go at a time");
+        println!(
+            "  ledger  1 pod with {LEDGER_GRACE:?} of grace, and a budget that allows nothing"
+        );
+    }
+}
+
+/// Returns the Machine that got all the pods.
+async fn fill(stack: &Stack) -> Object {
+    let machines = machine_deployment("workers")
+        .replicas(2)
+        .create(stack)
+        .await;
+    let [doomed, spare] = <[Object; 2]>::try_from(machines).expect("two Machines");
+    let cordon_spare = async |cordoned: bool| {
+        stack
+            .nodes()
+            .patch(spare.name(), json!({"spec": {"unschedulable": cordoned}}))
+            .await
+    };
+
+    // Set-up only: with the spare Node closed, the scheduler puts every pod on the other.
+    cordon_spare(true).await;
+    let ledger_grace = LEDGER_GRACE.as_secs();
+    tokio::join!(
+        deployment("web")
+            .replicas(2)
+            .pods(|pod| pod.grace(5).starts_in(secs(1)))
+            .create(stack),
+        deployment("api")
+            .replicas(3)
+            .pods(|pod| pod.grace(5).starts_in(secs(2)))
+            .create(stack),
+        deployment("ledger")
+            .pods(|pod| pod.grace(ledger_grace).stops_in(secs(2)))
+            .create(stack),
+    );
+    budget("api").max_unavailable(1).create(stack).await;
+    budget("ledger").max_unavailable(0).create(stack).await;
+    cordon_spare(false).await;
+    doomed
+}
