@@ -1,0 +1,207 @@
+//! What all of an instance's notices ask for right now, under the policy that applies to it.
+
+#[cfg(test)]
+mod tests;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::clock::{Clock, Shift, seconds};
+use super::deadline::Deadline;
+use super::demand::Demand;
+use super::fleet::{Readiness, Target};
+use super::interruption::{Absence, Entry, Interruption};
+use super::notice::{Cause, HaltState, Notice};
+use super::policy::{Action, Kind, Policy};
+use super::settings::Settings;
+
+/// EC2 does not cut the power to the second.
+const OFF_AFTER_DEADLINE: SignedDuration = seconds(60);
+
+/// A notice that still asks for something, now or later.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Live {
+    pub entry: Entry,
+    pub demand: Demand,
+    pub action: Action,
+    pub is_due: bool,
+    /// A state change that someone else's removal of the Node explains.
+    pub is_expected: bool,
+}
+
+impl Live {
+    fn applies(&self) -> bool {
+        self.is_due && !self.is_expected
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assessment {
+    pub live: Vec<Live>,
+    /// What to do now. A Node that waits for its turn is only marked.
+    pub action: Action,
+    pub needs_turn: bool,
+    /// The earliest hard deadline or, without one, the earliest soft one.
+    pub deadline: Option<Deadline>,
+    /// What the drain goes by: `deadline`, unless a flag makes a soft one hard.
+    pub drain_deadline: Option<Deadline>,
+    pub is_off: bool,
+    /// Certainly without power, so that its volumes can be taken away.
+    pub is_dead: bool,
+}
+
+/// The notices that still ask for something.
+pub fn live_notices(
+    interruption: &Interruption,
+    target: &Target,
+    policy: &Policy,
+    settings: &Settings,
+    clock: &mut Clock,
+) -> Vec<Live> {
+    let not_ours = interruption
+        .evacuation
+        .as_ref()
+        .is_none_or(|progress| progress.routine);
+    let removed_by_others = not_ours && target.is_being_removed();
+    let created = target.node.as_ref().map(|node| node.meta.created);
+    let created = created.or(target.machine.as_ref().map(|machine| machine.meta.created));
+    let live = interruption.notices.iter().filter_map(|entry| {
+        let demand = Demand::of(entry, interruption, settings, clock)?;
+        if demand.expires.is_some_and(|expiry| clock.reached(expiry)) {
+            return None;
+        }
+        let mut action = policy.action(demand.kind).min(demand.ceiling);
+        // Event times are cut to the second, so a minimum age of zero must not look at them.
+        let min_age = settings.timing.rebalance_min_age;
+        let young = !min_age.is_zero()
+            && created.is_some_and(|born| entry.notice.time < born.plus(min_age));
+        if demand.kind == Kind::Rebalance && young {
+            action = action.min(Action::Mark);
+        }
+        (action != Action::Ignore).then(|| Live {
+            is_due: demand.due.is_none_or(|due| clock.reached(due)),
+            is_expected: removed_by_others && matches!(entry.notice.cause, Cause::Halt { .. }),
+            entry: entry.clone(),
+            demand,
+            action,
+        })
+    });
+    live.collect()
+}
+
+pub fn absence(live: &[Live]) -> Option<Absence> {
+    live.iter()
+        .filter(|live| live.is_due)
+        .filter_map(|live| live.demand.absence)
+        .max()
+}
+
+impl Assessment {
+    pub fn of(
+        live: Vec<Live>,
+        interruption: &Interruption,
+        target: &Target,
+        settings: &Settings,
+        clock: &mut Clock,
+    ) -> Self {
+        let applying = || live.iter().filter(|live| live.applies());
+        let deadlines = || applying().filter_map(|live| live.demand.deadline);
+        let hard = deadlines().filter_map(Deadline::hard).min();
+        let soft = deadlines().filter_map(Deadline::soft).min();
+        let deadline = hard.map(Deadline::Hard).or(soft.map(Deadline::Soft));
+        let enforced = applying()
+            .filter(|live| settings.drain.enforce_soft_deadlines && live.demand.kind != Kind::Drill)
+            .filter_map(|live| live.demand.deadline?.soft())
+            .min();
+        let drain_deadline = hard
+            .into_iter()
+            .chain(enforced)
+            .min()
+            .map(Deadline::Hard)
+            .or(deadline);
+
+        let strongest = applying()
+            .map(|live| live.action)
+            .max()
+            .unwrap_or(Action::Ignore);
+        let urgent = applying()
+            .any(|live| !live.demand.takes_turn && live.action >= Action::Cordon)
+            || enforced.is_some_and(|at| clock.reached(at.minus(settings.timing.warning_time)));
+        let needs_turn =
+            strongest >= Action::Cordon && !urgent && interruption.evacuation.is_none();
+        let action = match &interruption.evacuation {
+            None if needs_turn => Action::Mark,
+            // The Node of a deleted Machine never goes back into service.
+            Some(progress) if progress.machine_deleted || target.machine_is_deleting() => {
+                strongest.max(Action::Cordon)
+            }
+            _ => strongest,
+        };
+
+        let halted = |state| {
+            live.iter()
+                .find(|live| live.entry.notice.cause == Cause::Halt { state })
+        };
+        let silent = target
+            .node
+            .as_ref()
+            .is_some_and(|node| node.readiness == Readiness::Unknown);
+        let powerless =
+            halted(HaltState::Terminated).or(halted(HaltState::Stopped).filter(|_| silent));
+        // An open hook keeps its instance running, however late it is.
+        let long_past = live
+            .iter()
+            .filter(|live| live.entry.open_hook().is_none())
+            .any(|live| {
+                let hard = live.demand.deadline.and_then(Deadline::hard);
+                hard.is_some_and(|at| clock.reached(at.plus(OFF_AFTER_DEADLINE)))
+            });
+        Self {
+            action,
+            needs_turn,
+            deadline,
+            drain_deadline,
+            is_off: long_past
+                || halted(HaltState::Terminated)
+                    .or(halted(HaltState::Stopped))
+                    .is_some(),
+            is_dead: settings.drain.out_of_service
+                && powerless.is_some_and(|live| live.action >= Action::Drain),
+            live,
+        }
+    }
+
+    pub fn hard_deadline(&self) -> Option<Timestamp> {
+        self.deadline.and_then(Deadline::hard)
+    }
+
+    pub fn find(&self, notice: &Notice) -> Option<&Live> {
+        self.live.iter().find(|live| live.entry.notice == *notice)
+    }
+
+    /// The notices behind a cordon or more, whether or not their turn has come.
+    pub fn evacuating(&self) -> impl Iterator<Item = &Live> {
+        self.live
+            .iter()
+            .filter(|live| live.applies() && live.action >= Action::Cordon)
+    }
+
+    /// The notice that an evacuation is named after: the most pressing one.
+    pub fn leading(&self) -> Option<&Live> {
+        self.evacuating().min_by_key(|live| {
+            (
+                live.demand.takes_turn,
+                live.demand.deadline.map_or(Timestamp::MAX, Deadline::at),
+            )
+        })
+    }
+
+    pub fn is_only(&self, kind: Kind) -> bool {
+        self.evacuating().next().is_some() && self.evacuating().all(|live| live.demand.kind == kind)
+    }
+
+    /// An empty Node that is coming back looks to an autoscaler like one to remove.
+    pub fn keeps_autoscalers_off(&self) -> bool {
+        let returning = |live: &Live| matches!(live.demand.kind, Kind::Maintenance | Kind::Drill);
+        self.action == Action::Drain && self.evacuating().any(returning)
+    }
+}

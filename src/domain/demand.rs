@@ -1,0 +1,174 @@
+//! What one notice asks for, and when: the table of notices, as code.
+
+use jiff::Timestamp;
+
+use super::clock::{Clock, Shift};
+use super::deadline::Deadline::{self, Hard, Soft};
+use super::interruption::{Absence, End, Entry, Heartbeat, Interruption};
+use super::notice::{Behavior, Cause};
+use super::policy::{Action, Kind};
+use super::settings::Settings;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Demand {
+    pub kind: Kind,
+    /// The most that the notice allows, whatever the policy.
+    pub ceiling: Action,
+    /// Absent for a notice that applies on arrival.
+    pub due: Option<Timestamp>,
+    pub deadline: Option<Deadline>,
+    pub expires: Option<Timestamp>,
+    pub takes_turn: bool,
+    /// Set while the instance is away, or about to be, and expected back.
+    pub absence: Option<Absence>,
+    /// A Lease renewed after this moment shows that the instance outlived the notice.
+    pub outlived_after: Option<Timestamp>,
+}
+
+impl Demand {
+    /// Nothing for a notice that only withdraws, or that has been withdrawn.
+    pub fn of(
+        entry: &Entry,
+        interruption: &Interruption,
+        settings: &Settings,
+        clock: &mut Clock,
+    ) -> Option<Self> {
+        let (notice, timing) = (&entry.notice, &settings.timing);
+        if entry.ended == Some(End::Void) || notice.withdraws() {
+            return None;
+        }
+        let time = notice.time;
+        let started = interruption
+            .evacuation
+            .as_ref()
+            .map(|progress| progress.started);
+        let ran_after = |moment| {
+            interruption
+                .notices
+                .running_since()
+                .is_some_and(|since| since > moment)
+        };
+        let open = Self {
+            kind: notice.kind()?,
+            ceiling: Action::Replace,
+            due: None,
+            deadline: None,
+            expires: None,
+            takes_turn: true,
+            absence: None,
+            outlived_after: None,
+        };
+        let hard = |at: Timestamp| Self {
+            deadline: Some(Hard(at)),
+            takes_turn: false,
+            outlived_after: Some(at.plus(timing.stale_after)),
+            ..open.clone()
+        };
+
+        Some(match &notice.cause {
+            Cause::Spot { behavior } | Cause::CapacityReservation { behavior } => {
+                let at = time.plus(match behavior {
+                    Behavior::Hibernate => timing.hibernate_time,
+                    Behavior::Stop | Behavior::Terminate => timing.warning_time,
+                });
+                match behavior {
+                    Behavior::Terminate => hard(at),
+                    _ if ran_after(time) => return None,
+                    _ => Self {
+                        absence: clock.reached(at).then_some(Absence::Stop),
+                        ..hard(at)
+                    },
+                }
+            }
+            Cause::NthTaint { age_known: true } => hard(time.plus(timing.warning_time)),
+            Cause::NthTaint { age_known: false } => Self {
+                deadline: Some(Soft(time.plus(timing.warning_time))),
+                ..open
+            },
+            Cause::Halt { state } if state.is_final() => Self {
+                outlived_after: None,
+                ..hard(time)
+            },
+            Cause::Halt { .. } if ran_after(time) => return None,
+            Cause::Halt { .. } => Self {
+                absence: Some(Absence::Stop),
+                ..hard(time)
+            },
+            Cause::TerminateHook(hook) => {
+                let completed = entry.ended.is_some();
+                if hook.to_warm_pool && completed && ran_after(time) {
+                    return None;
+                }
+                let absence = (hook.to_warm_pool && completed).then_some(Absence::Stop);
+                if entry.heartbeat == Some(Heartbeat::Refused) {
+                    // Without heartbeats only the Lease can tell a replay from a live hook.
+                    let demand = hard(time.plus(settings.hooks.hook_time_without_heartbeats));
+                    Self {
+                        absence,
+                        outlived_after: demand.outlived_after.filter(|_| !completed),
+                        ..demand
+                    }
+                } else {
+                    let turn = started.unwrap_or(clock.now()).max(time);
+                    Self {
+                        deadline: Some(Hard(turn.plus(settings.hooks.hook_time))),
+                        absence,
+                        ..open
+                    }
+                }
+            }
+            Cause::Rebalance => Self {
+                expires: Some(time.plus(timing.rebalance_expiry)),
+                ..open
+            },
+            Cause::Health(health) => {
+                // Without a time there is nothing to evacuate for, nor a moment to drop the mark.
+                let Some(start) = health.start else {
+                    return Some(Self {
+                        ceiling: Action::Mark,
+                        ..open
+                    });
+                };
+                let expires = Some(start.max(time).plus(timing.scheduled_expiry));
+                let scheduled = Self {
+                    deadline: Some(Soft(start)),
+                    expires,
+                    ..open
+                };
+                match scheduled.kind {
+                    Kind::Retirement => Self {
+                        due: Some(start.minus(timing.retirement_lead)),
+                        ..scheduled
+                    },
+                    Kind::Maintenance => {
+                        let due = start.minus(timing.maintenance_lead);
+                        if ran_after(due.max(time).min(start)) {
+                            return None;
+                        }
+                        Self {
+                            due: Some(due),
+                            absence: Some(Absence::Reboot),
+                            ..scheduled
+                        }
+                    }
+                    _ => scheduled,
+                }
+            }
+            Cause::Drill { replace } => {
+                let at = time.plus(timing.drill_time);
+                Self {
+                    ceiling: if *replace {
+                        Action::Replace
+                    } else {
+                        Action::Drain
+                    },
+                    deadline: Some(Soft(at)),
+                    // Once it runs, its result ends it.
+                    expires: started.is_none_or(|started| started > at).then_some(at),
+                    ..open
+                }
+            }
+            Cause::Running => return None,
+        })
+    }
+}

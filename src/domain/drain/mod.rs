@@ -1,0 +1,13 @@
+//! The drain plan: from pods, rules, budgets, deadline and now to what to do and when to wake.
+
+mod budgets;
+mod plan;
+mod pod;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use budgets::{Budget, Budgets, Claims, Cover};
+pub use plan::{Candidate, Hold, Plan, Signal, Situation, grace_to_send, last_moment, plan};
+pub use pod::{Attempt, Phase, Pod, Role, Termination, Toleration};
+pub use rules::{Behavior, MachineTerm, PodTerm, Rule, Rules};

@@ -1,0 +1,337 @@
+//! The one function that decides what happens to each pod.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::budgets::{Budgets, Claims, Cover};
+use super::pod::{Attempt, Phase, Pod, Role};
+use crate::domain::clock::{Clock, Shift, seconds};
+use crate::domain::deadline::Deadline;
+use crate::domain::instance::InstanceId;
+use crate::domain::settings;
+
+/// In case the watch on budgets misses a change.
+const RETRY_REFUSED: SignedDuration = seconds(5);
+/// How long an unanswered eviction may keep a budget's room, or a late pod, waiting.
+const PATIENCE: SignedDuration = seconds(1);
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub pod: Arc<Pod>,
+    pub role: Role,
+    pub attempt: Attempt,
+}
+
+impl Candidate {
+    pub fn is_signalled(&self) -> bool {
+        self.pod.termination.is_some() || matches!(self.attempt, Attempt::Signalled { .. })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub instance: &'a InstanceId,
+    pub deadline: Option<Deadline>,
+    pub budgets: &'a Budgets,
+    /// The Machine is being deleted and has a pre-drain hook.
+    pub pre_drain_hook: bool,
+    /// The Node is part of a burst whose cordons are not all in place.
+    pub cordons_pending: bool,
+    pub settings: &'a settings::Drain,
+}
+
+/// Why a pod has had no signal.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    Budget(Option<String>),
+    Order,
+    WaitCompleted,
+    UnreadNamespace,
+    PreDrainHook,
+    Cordons,
+    WouldReturn,
+    OtherPods,
+    Unanswered,
+    Error(String),
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Budget(Some(name)) => write!(f, "budget {name}"),
+            Self::Budget(None) => f.write_str("a budget"),
+            Self::Order => f.write_str("drain order"),
+            Self::WaitCompleted => f.write_str("wait-completed"),
+            Self::UnreadNamespace => f.write_str("a drain rule whose Namespace could not be read"),
+            Self::PreDrainHook => f.write_str("a pre-drain hook"),
+            Self::Cordons => f.write_str("the cordons of its burst"),
+            Self::WouldReturn => f.write_str("its toleration of the cordon"),
+            Self::OtherPods => f.write_str("the other pods"),
+            Self::Unanswered => f.write_str("an unanswered eviction"),
+            Self::Error(error) => write!(f, "a failed eviction: {error}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signal {
+    pub pod: Arc<Pod>,
+    pub grace: i64,
+    pub cover: Cover,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub evict: Vec<Signal>,
+    /// Pods at their last moment, to be deleted directly.
+    pub delete: Vec<(Signal, Hold)>,
+    pub waiting: Vec<(Arc<Pod>, Hold)>,
+    pub claims: Claims,
+}
+
+pub fn last_moment(pod: &Pod, hard_deadline: Timestamp, settings: &settings::Drain) -> Timestamp {
+    hard_deadline
+        .minus(settings.margin)
+        .minus(seconds(pod.grace.max(0)).min(settings.grace_cap))
+}
+
+/// The pod's own grace, cut to the time left while that is a second or more.
+pub fn grace_to_send(
+    pod: &Pod,
+    deadline: Option<Deadline>,
+    settings: &settings::Drain,
+    now: Timestamp,
+) -> i64 {
+    let Some(until_deadline) = deadline
+        .and_then(Deadline::hard)
+        .map(|at| at.duration_since(now))
+    else {
+        return pod.grace;
+    };
+    let left = until_deadline - settings.margin;
+    if left < seconds(1) {
+        return pod.grace;
+    }
+    // Rounded, or the milliseconds that it takes to wake at a last moment would cost a whole second.
+    let rounded = (left + SignedDuration::from_millis(500)).as_secs();
+    pod.grace.min(rounded).min(until_deadline.as_secs())
+}
+
+/// The time to wake is left on the `clock`.
+pub fn plan(pods: &[Candidate], situation: Situation<'_>, clock: &mut Clock) -> Plan {
+    let hard = situation.deadline.and_then(Deadline::hard);
+    let others = || {
+        pods.iter()
+            .filter(|candidate| candidate.role.order().is_some())
+    };
+    let mut planner = Planner {
+        situation,
+        lowest_order: pods
+            .iter()
+            .filter_map(|candidate| candidate.role.order())
+            .min(),
+        others_signalled: others().all(Candidate::is_signalled),
+        calls_unanswered: others().any(|candidate| candidate.attempt.is_in_flight()),
+        plan: Plan::default(),
+        clock,
+    };
+    let mut open = Vec::new();
+    for candidate in pods.iter().filter(|candidate| candidate.role != Role::Skip) {
+        planner.count_room_taken(candidate);
+        if !candidate.is_signalled() {
+            open.push((
+                hard.map(|at| candidate_last_moment(candidate, at, situation.settings)),
+                candidate,
+            ));
+        }
+    }
+    open.sort_by_key(|(last_moment, candidate)| {
+        (
+            *last_moment,
+            candidate.role == Role::Own,
+            &candidate.pod.meta.uid,
+        )
+    });
+    for (last_moment, candidate) in open {
+        planner.decide(candidate, last_moment);
+    }
+    planner.plan
+}
+
+/// We must be there for every other pod's last moment, so ours is the latest possible.
+fn candidate_last_moment(
+    candidate: &Candidate,
+    hard_deadline: Timestamp,
+    settings: &settings::Drain,
+) -> Timestamp {
+    match candidate.role {
+        Role::Own => hard_deadline.minus(settings.margin),
+        _ => last_moment(&candidate.pod, hard_deadline, settings),
+    }
+}
+
+struct Planner<'a> {
+    situation: Situation<'a>,
+    lowest_order: Option<i32>,
+    others_signalled: bool,
+    calls_unanswered: bool,
+    plan: Plan,
+    clock: &'a mut Clock,
+}
+
+impl Planner<'_> {
+    fn count_room_taken(&mut self, candidate: &Candidate) {
+        let taken = match &candidate.attempt {
+            Attempt::Signalled {
+                cover: Cover::One {
+                    budget, version, ..
+                },
+            } if needs_room(&candidate.pod) => Some((budget.clone(), Some(version.clone()))),
+            Attempt::Evicting { since } => match self.situation.budgets.cover(&candidate.pod) {
+                Cover::One { budget, .. } if !self.clock.elapsed(*since, PATIENCE) => {
+                    Some((budget, None))
+                }
+                _ => None,
+            },
+            _ => None,
+        };
+        self.plan.claims.taken.extend(taken);
+    }
+
+    fn decide(&mut self, candidate: &Candidate, last_moment: Option<Timestamp>) {
+        let (pod, settings) = (&candidate.pod, self.situation.settings);
+        let at_last_moment = last_moment.is_some_and(|moment| self.clock.reached(moment));
+        let overriding = at_last_moment && settings.overrides && pod.may_be_overridden();
+        let cover = self.situation.budgets.cover(pod);
+        let hold = self
+            .rule_hold(candidate.role, at_last_moment)
+            .or_else(|| self.eviction_hold(candidate, &cover, last_moment, overriding));
+        let grace = grace_to_send(pod, self.situation.deadline, settings, self.clock.now());
+        let signal = Signal {
+            pod: pod.clone(),
+            grace,
+            cover,
+        };
+        match hold {
+            // Even a late pod is evicted where nothing holds it: that is one call, and breaks no rule.
+            None => {
+                if let Cover::One { budget, .. } = &signal.cover {
+                    self.plan
+                        .claims
+                        .taken
+                        .extend(needs_room(pod).then(|| (budget.clone(), None)));
+                }
+                self.plan.evict.push(signal);
+            }
+            Some(hold)
+                if overriding
+                    && hold != Hold::OtherPods
+                    && self.may_delete_now(candidate, last_moment) =>
+            {
+                self.plan.delete.push((signal, hold))
+            }
+            Some(hold) => self.plan.waiting.push((pod.clone(), hold)),
+        }
+    }
+
+    /// The user's rules yield only to the override. Waits of our own making end with the last moment.
+    fn rule_hold(&self, role: Role, at_last_moment: bool) -> Option<Hold> {
+        // At our own last moment, only the signals that are already on their way still come first.
+        let others_first = !self.others_signalled && (!at_last_moment || self.is_signalling());
+        match role {
+            Role::Own if others_first => Some(Hold::OtherPods),
+            _ if self.situation.pre_drain_hook => Some(Hold::PreDrainHook),
+            Role::WaitCompleted => Some(Hold::WaitCompleted),
+            Role::Undecided => Some(Hold::UnreadNamespace),
+            Role::Evict { order } if Some(order) > self.lowest_order => Some(Hold::Order),
+            _ if at_last_moment => None,
+            Role::Returning => Some(Hold::WouldReturn),
+            _ => self.situation.cordons_pending.then_some(Hold::Cordons),
+        }
+    }
+
+    fn is_signalling(&self) -> bool {
+        self.calls_unanswered || !self.plan.evict.is_empty() || !self.plan.delete.is_empty()
+    }
+
+    fn eviction_hold(
+        &mut self,
+        candidate: &Candidate,
+        cover: &Cover,
+        last_moment: Option<Timestamp>,
+        overriding: bool,
+    ) -> Option<Hold> {
+        let (since, changed, named) = match &candidate.attempt {
+            Attempt::Evicting { .. } | Attempt::Overriding | Attempt::Signalled { .. } => {
+                return Some(Hold::Unanswered);
+            }
+            Attempt::Failed {
+                since,
+                backoff,
+                error,
+                was_override,
+            } if (overriding && !was_override) || !self.clock.elapsed(*since, *backoff) => {
+                return Some(match cover {
+                    Cover::Several { .. } => Hold::Budget(cover.budget_names()),
+                    _ => Hold::Error(error.clone()),
+                });
+            }
+            Attempt::None | Attempt::Failed { .. } => (None, true, None),
+            Attempt::Queued { since } => (Some(*since), true, None),
+            Attempt::Refused {
+                since,
+                cover: then,
+                budget,
+            } => (Some(*since), then != cover && !overriding, budget.clone()),
+        };
+        let place = (
+            last_moment.unwrap_or(Timestamp::MAX),
+            candidate.pod.meta.uid.clone(),
+        );
+        let line = match cover {
+            Cover::One { budget, .. } if needs_room(&candidate.pod) => Some(budget),
+            _ => None,
+        };
+        let Situation {
+            budgets, instance, ..
+        } = self.situation;
+        let has_room =
+            line.is_none_or(|budget| budgets.has_room(budget, &place, instance, &self.plan.claims));
+        let retry_due =
+            !overriding && since.is_some_and(|since| self.clock.elapsed(since, RETRY_REFUSED));
+        if (changed && has_room) || retry_due {
+            return None;
+        }
+        // A pod that was refused in spite of room keeps no other from it.
+        if let Some(budget) = line.filter(|_| !overriding && (changed || !has_room)) {
+            self.plan.claims.waiting.push((budget.clone(), place));
+        }
+        if since.is_none() {
+            self.clock.elapsed(self.clock.now(), RETRY_REFUSED);
+        }
+        Some(Hold::Budget(cover.budget_names().or(named)))
+    }
+
+    fn may_delete_now(&mut self, candidate: &Candidate, last_moment: Option<Timestamp>) -> bool {
+        match &candidate.attempt {
+            Attempt::Overriding => false,
+            Attempt::Failed {
+                since,
+                backoff,
+                was_override: true,
+                ..
+            } => self.clock.elapsed(*since, *backoff),
+            Attempt::Evicting { since } if Some(*since) >= last_moment => {
+                self.clock.elapsed(*since, PATIENCE)
+            }
+            _ => true,
+        }
+    }
+}
+
+/// The API server lets other pods go without taking from their budget.
+fn needs_room(pod: &Pod) -> bool {
+    pod.phase == Phase::Running && pod.ready
+}

@@ -1,0 +1,142 @@
+//! A pod, its part in a drain, and what we have tried on it.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use super::budgets::Cover;
+use crate::domain::clock::Shift;
+use crate::domain::fleet::{Meta, Uid, says_no};
+use crate::domain::node_edit::TAINT;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub meta: Meta,
+    /// Its own grace period, in seconds.
+    pub grace: i64,
+    pub phase: Phase,
+    pub ready: bool,
+    /// A DaemonSet or mirror pod, which belongs to the Node.
+    pub node_bound: bool,
+    pub controller: Option<Uid>,
+    pub tolerations: Vec<Toleration>,
+    pub termination: Option<Termination>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    Pending,
+    #[default]
+    Running,
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Termination {
+    pub signalled: Timestamp,
+    pub grace: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
+}
+
+impl Pod {
+    pub const OVERRIDE_ANNOTATION: &str = "spotdrain/override";
+
+    pub fn may_be_overridden(&self) -> bool {
+        !self
+            .meta
+            .annotations
+            .get(Self::OVERRIDE_ANNOTATION)
+            .is_some_and(|value| says_no(value))
+    }
+
+    /// Whether the scheduler would put its replacement on the same Node again.
+    pub fn tolerates_cordon(&self, node_has_our_taint: bool) -> bool {
+        let tolerates = |key: &str| {
+            self.tolerations.iter().any(|toleration| {
+                let any_value = toleration.operator == "Exists";
+                (toleration.effect.is_empty() || toleration.effect == "NoSchedule")
+                    && (toleration.key == key || (toleration.key.is_empty() && any_value))
+                    && (any_value || toleration.value.is_empty())
+            })
+        };
+        tolerates("node.kubernetes.io/unschedulable") && (!node_has_our_taint || tolerates(TAINT))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Skip,
+    /// Lower orders must be gone before it is evicted.
+    Evict {
+        order: i32,
+    },
+    WaitCompleted,
+    /// Its rule depends on labels of its Namespace that have not been read yet.
+    Undecided,
+    /// It came after the cordon and tolerates it, so evicting it would only bring it back.
+    Returning,
+    /// The pod that we run in.
+    Own,
+}
+
+impl Role {
+    /// The order at which it holds later ones up. `None` for a pod that the Node is empty without.
+    pub fn order(self) -> Option<i32> {
+        match self {
+            Self::Evict { order } => Some(order),
+            Self::WaitCompleted | Self::Undecided => Some(0),
+            Self::Skip | Self::Returning | Self::Own => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Attempt {
+    #[default]
+    None,
+    /// In line for its budget, without having asked.
+    Queued {
+        since: Timestamp,
+    },
+    Evicting {
+        since: Timestamp,
+    },
+    /// `cover` is its budget as we knew it when we asked.
+    Refused {
+        since: Timestamp,
+        cover: Cover,
+        budget: Option<String>,
+    },
+    Failed {
+        since: Timestamp,
+        backoff: SignedDuration,
+        error: String,
+        was_override: bool,
+    },
+    Overriding,
+    Signalled {
+        cover: Cover,
+    },
+}
+
+impl Attempt {
+    /// Whether nothing has been tried, or a failure's backoff is over.
+    pub fn is_due_at(&self, now: Timestamp) -> bool {
+        match self {
+            Self::None => true,
+            Self::Failed { since, backoff, .. } => now >= since.plus(*backoff),
+            _ => false,
+        }
+    }
+
+    pub fn is_in_flight(&self) -> bool {
+        matches!(self, Self::Evicting { .. } | Self::Overriding)
+    }
+}

@@ -1,0 +1,264 @@
+//! Kubernetes objects, cut down to what the rules read.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::table::Object;
+use crate::domain::instance::InstanceId;
+use crate::domain::record::Stored;
+
+pub type Labels = BTreeMap<String, String>;
+pub type Uid = Arc<str>;
+
+pub const PAUSED: &str = "spotdrain/paused";
+pub const NTH_TAINT: &str = "aws-node-termination-handler/spot-itn";
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
+pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
+pub const NODE_CONTROL_PLANE_LABELS: [&str; 2] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+];
+/// Each value of these is one Auto Scaling group.
+pub const NODE_GROUP_LABELS: [&str; 3] = [
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kops.k8s.io/instancegroup",
+];
+const SCALE_DOWN_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub namespace: String,
+    pub name: String,
+    pub uid: Uid,
+    pub version: String,
+    pub created: Timestamp,
+    pub deleting: bool,
+    pub labels: Labels,
+    pub annotations: Labels,
+}
+
+impl Meta {
+    /// In an incident any value must stop us, short of one that plainly says no.
+    pub fn is_paused(&self) -> bool {
+        self.annotations
+            .get(PAUSED)
+            .is_some_and(|value| !says_no(value))
+    }
+
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+pub fn says_no(value: &str) -> bool {
+    ["false", "no", "off", "0"]
+        .iter()
+        .any(|no| value.trim().eq_ignore_ascii_case(no))
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClusterKey {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ClusterKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// An API server that holds Nodes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Site {
+    /// The cluster that we run in.
+    #[default]
+    Home,
+    Workload(Arc<ClusterKey>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Taint {
+    pub key: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    pub effect: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<Timestamp>,
+}
+
+/// The status of a Node's Ready condition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    #[default]
+    NotReady,
+    /// The kubelet has gone silent.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sighting {
+    pub time: Timestamp,
+    pub age_known: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub meta: Meta,
+    pub instance: Option<InstanceId>,
+    pub unschedulable: bool,
+    pub taints: Vec<Taint>,
+    pub readiness: Readiness,
+    /// By the kubelet's clock.
+    pub readiness_since: Timestamp,
+    pub boot_id: String,
+    pub record: Stored,
+    /// By our clock where a watch saw it happen.
+    pub turned_ready: Option<Timestamp>,
+    pub nth_taint: Option<Sighting>,
+}
+
+impl Node {
+    pub fn is_ready(&self) -> bool {
+        self.readiness == Readiness::Ready
+    }
+
+    pub fn taint(&self, key: &str) -> Option<&Taint> {
+        self.taints.iter().find(|taint| taint.key == key)
+    }
+
+    pub fn is_scaling_down(&self) -> bool {
+        SCALE_DOWN_TAINTS
+            .iter()
+            .any(|key| self.taint(key).is_some())
+    }
+}
+
+impl Object for Node {
+    fn meta(&self) -> &Meta {
+        &self.meta
+    }
+
+    fn instances(&self) -> &[InstanceId] {
+        self.instance.as_slice()
+    }
+
+    fn succeed(&mut self, previous: Option<&Self>, watched: bool, now: Timestamp) {
+        let just_now = if watched { now } else { self.readiness_since };
+        self.turned_ready = self.is_ready().then(|| {
+            previous
+                .and_then(|node| node.turned_ready)
+                .unwrap_or(just_now)
+        });
+        self.nth_taint = self.taint(NTH_TAINT).map(|taint| {
+            previous
+                .and_then(|node| node.nth_taint)
+                .unwrap_or(Sighting {
+                    time: taint.time_added.map_or(now, |added| added.min(now)),
+                    age_known: watched || taint.time_added.is_some(),
+                })
+        });
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: Uid,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controller: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_owner_deletion: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Machine {
+    pub meta: Meta,
+    pub cluster: Arc<ClusterKey>,
+    pub instance: Option<InstanceId>,
+    /// The name of its AWSMachine, kept only while the Machine has no providerID.
+    pub booting: Option<String>,
+    pub node_name: Option<String>,
+    pub owners: Vec<Owner>,
+    pub record: Stored,
+}
+
+impl Machine {
+    pub fn is_control_plane(&self) -> bool {
+        self.meta
+            .labels
+            .contains_key("cluster.x-k8s.io/control-plane")
+    }
+
+    pub fn has_pre_drain_hook(&self) -> bool {
+        self.meta
+            .annotations
+            .keys()
+            .any(|key| key.starts_with(PRE_DRAIN_HOOK_PREFIX))
+    }
+
+    pub fn machine_set(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.kind == "MachineSet")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AwsMachine {
+    pub meta: Meta,
+    pub instance: Option<InstanceId>,
+    pub machine: Option<Uid>,
+    /// It is a Spot instance, and its status does not say so.
+    pub lacks_interruptible: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pool {
+    pub meta: Meta,
+    pub cluster: Arc<ClusterKey>,
+    pub instances: Vec<InstanceId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    pub meta: Meta,
+    /// Cluster API's own pause, which is not ours.
+    pub capi_paused: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namespace {
+    pub meta: Meta,
+}
+
+macro_rules! object {
+    ($type:ty $(, $instances:ident)?) => {
+        impl Object for $type {
+            fn meta(&self) -> &Meta {
+                &self.meta
+            }
+            $(fn instances(&self) -> &[InstanceId] {
+                self.$instances.as_slice()
+            })?
+        }
+    };
+}
+
+object!(Machine, instance);
+object!(AwsMachine, instance);
+object!(Pool, instances);
+object!(Cluster);
+object!(Namespace);
+object!(crate::domain::drain::Rule);
+object!(crate::domain::drain::Budget);
+object!(crate::domain::drain::Pod);

@@ -1,0 +1,157 @@
+//! The objects of one watch, by UID and by instance ID.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::objects::{Meta, Uid};
+use crate::domain::instance::InstanceId;
+
+pub trait Object {
+    fn meta(&self) -> &Meta;
+
+    fn instances(&self) -> &[InstanceId] {
+        &[]
+    }
+
+    /// Carries over what only the change between two versions shows. `watched` says that the
+    /// change is happening now, rather than at some time before a list.
+    fn succeed(&mut self, _previous: Option<&Self>, _watched: bool, _now: Timestamp) {}
+}
+
+#[derive(Debug)]
+pub enum Update<T> {
+    /// A full list.
+    Replace(Vec<T>),
+    /// From a watch.
+    Put(T),
+    /// From the answer to a call of ours, which may arrive after the object's deletion.
+    Refresh(T),
+    Remove(Uid),
+}
+
+#[derive(Debug)]
+pub struct Table<T> {
+    by_uid: HashMap<Uid, Arc<T>>,
+    by_instance: HashMap<InstanceId, Vec<Uid>>,
+    listed: bool,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self {
+            by_uid: HashMap::new(),
+            by_instance: HashMap::new(),
+            listed: false,
+        }
+    }
+}
+
+impl<T: Object> Table<T> {
+    /// Returns the instances that the update touched.
+    pub fn apply(&mut self, update: Update<T>, now: Timestamp) -> Vec<InstanceId> {
+        let mut touched = Vec::new();
+        match update {
+            Update::Replace(objects) => {
+                let old = std::mem::replace(
+                    self,
+                    Self {
+                        listed: true,
+                        ..Self::default()
+                    },
+                );
+                for mut object in objects {
+                    object.succeed(old.get(&object.meta().uid).map(Arc::as_ref), false, now);
+                    self.insert(object);
+                }
+                touched.extend(old.by_instance.into_keys());
+                touched.extend(self.by_instance.keys().cloned());
+            }
+            Update::Refresh(object) if self.get(&object.meta().uid).is_none() => {}
+            Update::Put(mut object) | Update::Refresh(mut object) => {
+                let uid = object.meta().uid.clone();
+                if self
+                    .get(&uid)
+                    .is_some_and(|held| is_newer(held.meta(), object.meta()))
+                {
+                    return touched;
+                }
+                let previous = self.remove(&uid);
+                object.succeed(previous.as_deref(), true, now);
+                touched.extend(previous.iter().flat_map(|old| old.instances()).cloned());
+                touched.extend_from_slice(object.instances());
+                self.insert(object);
+            }
+            Update::Remove(uid) => {
+                touched.extend(
+                    self.remove(&uid)
+                        .iter()
+                        .flat_map(|old| old.instances())
+                        .cloned(),
+                );
+            }
+        }
+        touched.sort();
+        touched.dedup();
+        touched
+    }
+
+    /// False until the first list has arrived.
+    pub fn is_listed(&self) -> bool {
+        self.listed
+    }
+
+    pub fn get(&self, uid: &str) -> Option<&Arc<T>> {
+        self.by_uid.get(uid)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<T>> {
+        self.by_uid.values()
+    }
+
+    pub fn of_instance<'a>(
+        &'a self,
+        instance: &InstanceId,
+    ) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
+        self.by_instance
+            .get(instance)
+            .into_iter()
+            .flatten()
+            .filter_map(|uid| self.by_uid.get(uid))
+    }
+
+    fn insert(&mut self, object: T) {
+        let uid = object.meta().uid.clone();
+        for instance in object.instances() {
+            let uids = self.by_instance.entry(instance.clone()).or_default();
+            uids.reserve_exact(1);
+            uids.push(uid.clone());
+        }
+        self.by_uid.insert(uid, Arc::new(object));
+    }
+
+    fn remove(&mut self, uid: &Uid) -> Option<Arc<T>> {
+        let object = self.by_uid.remove(uid)?;
+        for instance in object.instances() {
+            if let Some(uids) = self.by_instance.get_mut(instance) {
+                uids.retain(|other| other != uid);
+                if uids.is_empty() {
+                    self.by_instance.remove(instance);
+                }
+            }
+        }
+        Some(object)
+    }
+}
+
+/// The answer to our own write can overtake the watch, whose older events must not undo it.
+fn is_newer(held: &Meta, arriving: &Meta) -> bool {
+    match (
+        held.version.parse::<u128>(),
+        arriving.version.parse::<u128>(),
+    ) {
+        (Ok(held), Ok(arriving)) => held > arriving,
+        _ => false,
+    }
+}

@@ -1,0 +1,182 @@
+//! The notices of one instance. Merging is commutative and idempotent, so neither their order
+//! nor their repetition matters.
+
+use std::cmp::Ordering;
+use std::mem::discriminant;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::domain::notice::{Cause, HaltState, Hook, Notice};
+
+/// Bounds the record. Only hooks and Health events can pile up, and the oldest of them go first.
+const MAX_ENTRIES: usize = 64;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Entry {
+    #[serde(flatten)]
+    pub notice: Notice,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heartbeat: Option<Heartbeat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<End>,
+}
+
+/// What came of a hook's heartbeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Heartbeat {
+    /// Auto Scaling did not answer, so we act as if the hook were open.
+    Unanswered,
+    Accepted,
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum End {
+    /// The notice asks for nothing any more.
+    Void,
+    /// The hook needs no more answers, and its instance is on its way out.
+    Completed,
+}
+
+impl Entry {
+    pub fn open_hook(&self) -> Option<&Hook> {
+        self.notice.hook().filter(|_| self.ended.is_none())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Notices(Vec<Entry>);
+
+impl Notices {
+    pub fn add(&mut self, notice: Notice) {
+        self.put(Entry {
+            notice,
+            heartbeat: None,
+            ended: None,
+        });
+    }
+
+    pub fn end(&mut self, notice: &Notice, end: End) {
+        self.put(Entry {
+            notice: notice.clone(),
+            heartbeat: None,
+            ended: Some(end),
+        });
+    }
+
+    pub fn note_heartbeat(&mut self, notice: &Notice, heartbeat: Heartbeat) {
+        self.put(Entry {
+            notice: notice.clone(),
+            heartbeat: Some(heartbeat),
+            ended: None,
+        });
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for entry in other.iter() {
+            self.put(entry.clone());
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
+        self.0.retain(keep);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The entry that stands for this notice, which may be a newer one of its kind.
+    pub fn entry(&self, notice: &Notice) -> Option<&Entry> {
+        self.iter()
+            .find(|entry| same_subject(&entry.notice, notice))
+    }
+
+    /// Whether adding the notice would change nothing.
+    pub fn covers(&self, notice: &Notice) -> bool {
+        let mut with = self.clone();
+        with.add(notice.clone());
+        with == *self
+    }
+
+    pub fn running_since(&self) -> Option<Timestamp> {
+        self.iter()
+            .find(|entry| entry.notice.cause == Cause::Running)
+            .map(|entry| entry.notice.time)
+    }
+
+    fn put(&mut self, new: Entry) {
+        match self
+            .0
+            .iter_mut()
+            .find(|held| same_subject(&held.notice, &new.notice))
+        {
+            None => self.0.push(new),
+            // One lifecycle action may come by two routes, with two times.
+            Some(held)
+                if held.notice == new.notice
+                    || new.notice.hook().is_some_and(|hook| hook.token.is_some()) =>
+            {
+                held.heartbeat = held.heartbeat.max(new.heartbeat);
+                held.ended = held.ended.max(new.ended);
+                held.notice = held.notice.clone().min(new.notice);
+            }
+            Some(held) if precedence(&new.notice, &held.notice) == Ordering::Greater => *held = new,
+            Some(_) => {}
+        }
+        self.0.sort();
+        let piles_up = |entry: &Entry| {
+            matches!(
+                entry.notice.cause,
+                Cause::TerminateHook(_) | Cause::Health(_)
+            )
+        };
+        if self.0.len() > MAX_ENTRIES
+            && let Some(oldest) = self.0.iter().position(piles_up)
+        {
+            self.0.remove(oldest);
+        }
+    }
+}
+
+impl FromIterator<Notice> for Notices {
+    fn from_iter<I: IntoIterator<Item = Notice>>(all: I) -> Self {
+        let mut notices = Self::default();
+        all.into_iter().for_each(|notice| notices.add(notice));
+        notices
+    }
+}
+
+fn same_subject(a: &Notice, b: &Notice) -> bool {
+    match (&a.cause, &b.cause) {
+        (Cause::TerminateHook(a), Cause::TerminateHook(b)) => {
+            (&a.group, &a.name, &a.token) == (&b.group, &b.name, &b.token)
+        }
+        (Cause::Health(a), Cause::Health(b)) => a.event == b.event,
+        (a, b) => discriminant(a) == discriminant(b),
+    }
+}
+
+/// The newer wins, except that nothing follows a termination, and that a replica which saw a
+/// taint appear knows better than one which found it later.
+fn precedence(a: &Notice, b: &Notice) -> Ordering {
+    let certainty = |notice: &Notice| match notice.cause {
+        Cause::Halt {
+            state: HaltState::Terminated,
+        } => 2,
+        Cause::Halt {
+            state: HaltState::ShuttingDown,
+        }
+        | Cause::NthTaint { age_known: true } => 1,
+        _ => 0,
+    };
+    (certainty(a), a).cmp(&(certainty(b), b))
+}

@@ -1,0 +1,101 @@
+//! How far an evacuation has got, and how it ended.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::{EnumIter, IntoStaticStr};
+
+use super::tally::Tally;
+use crate::domain::policy::Kind;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// The kind of notice that set it off.
+    pub kind: Kind,
+    /// The process that reports the start.
+    pub by: String,
+    pub started: Timestamp,
+    /// What the reported times count from: the notice's own time, or the start of the turn.
+    pub since: Timestamp,
+    /// An ordinary scale-down, which is drained but not counted as an interruption.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub routine: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<Turn>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cordoned: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub emptied: Option<Timestamp>,
+    /// Outlives the Machine, whose Node must never be put back into service.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub machine_deleted: bool,
+    #[serde(default, skip_serializing_if = "Tally::is_empty")]
+    pub tally: Tally,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Conclusion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Turn {
+    Held,
+    Over,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub ending: Ending,
+    /// The process that reports the result.
+    pub by: String,
+    /// What went wrong, in words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumIter, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Ending {
+    /// The Node was emptied, every pod had its signal in time, and no step is failing.
+    Drained,
+    /// Policy asked for no more than that.
+    Cordoned,
+    /// The notice was withdrawn before the Node was empty.
+    Cancelled,
+    /// A drill's time ran out before the Node was empty.
+    Blocked,
+    Failed,
+}
+
+impl Progress {
+    pub fn start(kind: Kind, by: &str, since: Timestamp, now: Timestamp) -> Self {
+        Self {
+            kind,
+            by: by.to_owned(),
+            started: now,
+            since,
+            routine: false,
+            turn: None,
+            cordoned: None,
+            emptied: None,
+            machine_deleted: false,
+            tally: Tally::default(),
+            result: None,
+        }
+    }
+
+    pub(super) fn merge_stored(&mut self, stored: &Self) {
+        let ours = std::mem::replace(self, stored.clone());
+        self.turn = stored.turn.max(ours.turn);
+        self.cordoned = stored.cordoned.or(ours.cordoned);
+        self.emptied = stored.emptied.or(ours.emptied);
+        self.machine_deleted |= ours.machine_deleted;
+        self.tally.merge(&ours.tally);
+        self.result = self.result.take().or(ours.result);
+    }
+
+    /// The part that is stored at once. The rest goes with the next write.
+    pub(super) fn essence(&self) -> (&str, Timestamp, Option<Turn>, Option<&Conclusion>) {
+        (&self.by, self.started, self.turn, self.result.as_ref())
+    }
+}

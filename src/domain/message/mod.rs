@@ -1,0 +1,262 @@
+//! Reads the body of an SQS message: an EventBridge event or a hook's own notification, bare or
+//! inside an SNS envelope.
+
+mod fields;
+mod health;
+#[cfg(test)]
+mod tests;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use self::fields::Fields;
+use super::clock::{Shift, seconds};
+use super::instance::InstanceId;
+use super::notice::{Behavior, Cause, HaltState, Hook, Notice};
+use super::settings::Scope;
+
+/// Twice what SQS can carry.
+pub const MAX_BODY_BYTES: usize = 2 * 1024 * 1024;
+/// Real bodies have one at most.
+const MAX_ENVELOPES: usize = 3;
+/// How far the clock of an event's source may be ahead of the clock of SQS.
+const CLOCK_SKEW: SignedDuration = seconds(5);
+
+#[derive(Debug, PartialEq)]
+pub struct Message {
+    pub content: Content,
+    pub account: Option<String>,
+    pub region: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Content {
+    Notices(Vec<(InstanceId, Notice)>),
+    Launch {
+        instance: InstanceId,
+        hook: Hook,
+        time: Timestamp,
+    },
+    NoAction(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the body has {0} bytes, and the limit is {MAX_BODY_BYTES}")]
+    TooLarge(usize),
+    #[error("the body is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("the body is JSON, but not an object")]
+    NotAnObject,
+    #[error("the body is inside more than {MAX_ENVELOPES} SNS envelopes")]
+    TooManyEnvelopes,
+    #[error("the notice has no instance ID in {0}")]
+    NoInstance(&'static str),
+}
+
+impl Message {
+    /// `sent` is when SQS got the message. It stands in for an unreadable or future event time.
+    pub fn parse(body: &str, sent: Timestamp) -> Result<Self, Unreadable> {
+        if body.len() > MAX_BODY_BYTES {
+            return Err(Unreadable::TooLarge(body.len()));
+        }
+        let mut json = object(body)?;
+        let mut topic_region = None;
+        for _ in 0..=MAX_ENVELOPES {
+            let fields = Fields(&json);
+            let Some(inner) = enveloped(fields) else {
+                let mut message = read(fields, sent)?;
+                message.place_in(topic_region);
+                return Ok(message);
+            };
+            topic_region = fields
+                .text("TopicArn")
+                .and_then(|arn| arn.split(':').nth(3))
+                .map(region);
+            json = object(inner)?;
+        }
+        Err(Unreadable::TooManyEnvelopes)
+    }
+
+    /// Why the flags rule this message out, if they do. A body straight from a hook names no
+    /// region, and comes from the queue's own.
+    pub fn refusal(&self, scope: &Scope, queue_region: &str) -> Option<String> {
+        let outside = |flag: &str, allowed: &[String], actual: Option<&str>| {
+            let actual = actual.filter(|_| !allowed.is_empty())?;
+            let listed = allowed.iter().any(|one| one.eq_ignore_ascii_case(actual));
+            (!listed).then(|| {
+                format!(
+                    "it is from {flag} {actual}, and --{flag} is {}",
+                    allowed.join(",")
+                )
+            })
+        };
+        let region = self.region.as_deref().unwrap_or(queue_region);
+        outside("account", &scope.accounts, self.account.as_deref())
+            .or_else(|| outside("region", &scope.regions, Some(region)))
+    }
+
+    /// Hooks are answered in the region that they come from.
+    fn place_in(&mut self, topic_region: Option<String>) {
+        self.region = self.region.take().or(topic_region);
+        match &mut self.content {
+            Content::Launch { hook, .. } => hook.region.clone_from(&self.region),
+            Content::Notices(notices) => {
+                if let [
+                    (
+                        _,
+                        Notice {
+                            cause: Cause::TerminateHook(hook),
+                            ..
+                        },
+                    ),
+                ] = &mut notices[..]
+                {
+                    hook.region.clone_from(&self.region);
+                }
+            }
+            Content::NoAction(_) => {}
+        }
+    }
+}
+
+fn object(text: &str) -> Result<Value, Unreadable> {
+    let json: Value = serde_json::from_str(text.trim_start().trim_start_matches('\u{feff}'))?;
+    if json.is_object() {
+        Ok(json)
+    } else {
+        Err(Unreadable::NotAnObject)
+    }
+}
+
+/// Other services' events may have a `message` of their own, which is prose.
+fn enveloped(fields: Fields<'_>) -> Option<&str> {
+    let inner = fields.get("Message").0.as_str()?;
+    let from_sns = fields.lowercase("Type") == "notification";
+    let wraps_json = fields.text("source").is_none() && inner.trim_start().starts_with('{');
+    (from_sns || wraps_json).then_some(inner)
+}
+
+fn region(text: &str) -> String {
+    text.to_ascii_lowercase()
+}
+
+fn read(event: Fields<'_>, sent: Timestamp) -> Result<Message, Unreadable> {
+    let stated = event
+        .text("time")
+        .and_then(|text| text.parse::<Timestamp>().ok());
+    let time = stated
+        .filter(|time| *time <= sent.plus(CLOCK_SKEW))
+        .unwrap_or(sent);
+    // `aws events put-events` takes the detail as a string, and people paste it that way.
+    let pasted = event
+        .get("detail")
+        .0
+        .as_str()
+        .and_then(|text| object(text).ok());
+    let detail = pasted.as_ref().map_or(event.get("detail"), Fields);
+
+    let single = |cause| {
+        let instance = instance(detail, "instance-id", "detail.instance-id")?;
+        Ok::<_, Unreadable>(Content::Notices(vec![(instance, Notice { time, cause })]))
+    };
+    let behavior = match &*detail.lowercase("instance-action") {
+        "hibernate" => Behavior::Hibernate,
+        "stop" => Behavior::Stop,
+        _ => Behavior::Terminate,
+    };
+    let content = match (
+        &*event.lowercase("source"),
+        &*event.lowercase("detail-type"),
+    ) {
+        ("aws.ec2", "ec2 spot instance interruption warning") => single(Cause::Spot { behavior })?,
+        ("aws.ec2", "ec2 capacity reservation instance interruption warning") => {
+            single(Cause::CapacityReservation { behavior })?
+        }
+        ("aws.ec2", "ec2 instance rebalance recommendation") => single(Cause::Rebalance)?,
+        ("aws.ec2", "ec2 instance state-change notification") => {
+            match &*detail.lowercase("state") {
+                "running" => single(Cause::Running)?,
+                "stopping" => single(Cause::Halt {
+                    state: HaltState::Stopping,
+                })?,
+                "stopped" => single(Cause::Halt {
+                    state: HaltState::Stopped,
+                })?,
+                "shutting-down" => single(Cause::Halt {
+                    state: HaltState::ShuttingDown,
+                })?,
+                "terminated" => single(Cause::Halt {
+                    state: HaltState::Terminated,
+                })?,
+                other => Content::NoAction(format!("the state {other:?} needs no action")),
+            }
+        }
+        ("aws.autoscaling", "ec2 instance-terminate lifecycle action")
+        | ("aws.autoscaling", "ec2 instance-launch lifecycle action") => lifecycle(detail, time)?,
+        ("aws.health", "aws health event") => health::read(event, detail, time)?,
+        ("spotdrain", "drill") => single(Cause::Drill {
+            replace: detail.is_true("replace"),
+        })?,
+        ("", "") => lifecycle(event, time)?,
+        (source, kind) => Content::NoAction(format!("{kind:?} from {source:?} needs no action")),
+    };
+    // Health may deliver an event to another account or region than the one that it is about.
+    let account = detail
+        .text("affectedAccount")
+        .or(event.text("account"))
+        .or(event.text("AccountId"));
+    Ok(Message {
+        content,
+        account: account.map(str::to_owned),
+        region: detail
+            .text("eventRegion")
+            .or(event.text("region"))
+            .map(region),
+    })
+}
+
+fn instance(fields: Fields<'_>, name: &str, path: &'static str) -> Result<InstanceId, Unreadable> {
+    fields
+        .text(name)
+        .and_then(InstanceId::parse)
+        .ok_or(Unreadable::NoInstance(path))
+}
+
+fn lifecycle(action: Fields<'_>, time: Timestamp) -> Result<Content, Unreadable> {
+    let instance = || instance(action, "EC2InstanceId", "EC2InstanceId");
+    let hook = Hook {
+        group: action
+            .text("AutoScalingGroupName")
+            .unwrap_or_default()
+            .to_owned(),
+        name: action
+            .text("LifecycleHookName")
+            .unwrap_or_default()
+            .to_owned(),
+        token: action.text("LifecycleActionToken").map(str::to_owned),
+        region: None,
+        to_warm_pool: action.lowercase("Destination") == "warmpool",
+    };
+    let transition = action.lowercase("LifecycleTransition");
+    Ok(match &*transition {
+        "autoscaling:ec2_instance_terminating" => Content::Notices(vec![(
+            instance()?,
+            Notice {
+                time,
+                cause: Cause::TerminateHook(hook),
+            },
+        )]),
+        "autoscaling:ec2_instance_launching" => Content::Launch {
+            instance: instance()?,
+            hook,
+            time,
+        },
+        _ => Content::NoAction(
+            match action.text("Event").or(action.text("LifecycleTransition")) {
+                Some(event) => format!("the event {event:?} needs no action"),
+                None => "it has no source, detail-type or LifecycleTransition".to_owned(),
+            },
+        ),
+    })
+}

@@ -1,0 +1,31 @@
+//! The rules, with no I/O and no async: the time is always a parameter.
+//!
+//! ```text
+//! message ──> notice ──> interruption ──> assessment ──> node_edit, machine_steps, drain::plan
+//!                             │                ▲
+//!                           record      fleet, policy, turns
+//! ```
+
+pub mod assessment;
+pub mod burst;
+pub mod clock;
+pub mod deadline;
+pub mod demand;
+pub mod drain;
+pub mod fleet;
+pub mod instance;
+pub mod interruption;
+pub mod machine_steps;
+pub mod memory;
+pub mod message;
+pub mod node_edit;
+pub mod notice;
+pub mod outcome;
+pub mod policy;
+pub mod record;
+pub mod selector;
+pub mod settings;
+pub mod turns;
+
+#[cfg(test)]
+pub(crate) mod fixtures;

@@ -1,0 +1,155 @@
+//! One thing that AWS, or a Node, said about an instance. These types are part of the stored
+//! record, so their serialised form is fixed for each format version.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::policy::Kind;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Notice {
+    /// The event's own time, not when we read it.
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
+pub enum Cause {
+    Spot {
+        behavior: Behavior,
+    },
+    CapacityReservation {
+        behavior: Behavior,
+    },
+    /// `time` is when the taint appeared or, where that is unknown, when we first saw it.
+    NthTaint {
+        age_known: bool,
+    },
+    Halt {
+        state: HaltState,
+    },
+    /// The instance started, which withdraws an earlier stop.
+    Running,
+    TerminateHook(Hook),
+    Rebalance,
+    Health(Health),
+    Drill {
+        replace: bool,
+    },
+}
+
+/// What EC2 does to a reclaimed instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Behavior {
+    Stop,
+    Hibernate,
+    Terminate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HaltState {
+    Stopping,
+    Stopped,
+    ShuttingDown,
+    Terminated,
+}
+
+impl HaltState {
+    /// An instance never comes back from these.
+    pub fn is_final(self) -> bool {
+        self >= Self::ShuttingDown
+    }
+}
+
+/// An Auto Scaling lifecycle action that waits for an answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hook {
+    pub group: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    /// Absent in a body straight from the hook, which is in the queue's region.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub to_warm_pool: bool,
+}
+
+/// An AWS Health scheduled change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Health {
+    /// First, so that of two updates with one time the closing one wins.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub closed: bool,
+    /// Ties the updates of one change together.
+    pub event: String,
+    pub code: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<Timestamp>,
+}
+
+impl Health {
+    fn kind(&self) -> Kind {
+        match &self.code {
+            _ if self.start.is_none() => Kind::ScheduledChange,
+            code if code.contains("RETIREMENT") => Kind::Retirement,
+            code if code.contains("REBOOT") || code.contains("_STOP_") => Kind::Maintenance,
+            _ => Kind::ScheduledChange,
+        }
+    }
+}
+
+impl Notice {
+    /// The row of the policy that governs this notice. `running` asks for nothing, so it has none.
+    pub fn kind(&self) -> Option<Kind> {
+        Some(match &self.cause {
+            Cause::Spot { .. } => Kind::Spot,
+            Cause::CapacityReservation { .. } => Kind::CapacityReservation,
+            Cause::NthTaint { .. } => Kind::NthTaint,
+            Cause::Halt { state } if state.is_final() => Kind::Terminated,
+            Cause::Halt { .. } => Kind::Stopped,
+            Cause::Running => return None,
+            Cause::TerminateHook(_) => Kind::TerminateHook,
+            Cause::Rebalance => Kind::Rebalance,
+            Cause::Health(health) => health.kind(),
+            Cause::Drill { .. } => Kind::Drill,
+        })
+    }
+
+    /// For logs and metric labels.
+    pub fn label(&self) -> &'static str {
+        self.kind().map_or("running", Into::into)
+    }
+
+    pub fn hook(&self) -> Option<&Hook> {
+        match &self.cause {
+            Cause::TerminateHook(hook) => Some(hook),
+            _ => None,
+        }
+    }
+
+    /// True for a notice from AWS that leaves two minutes or less.
+    pub fn is_pressing(&self) -> bool {
+        matches!(
+            self.cause,
+            Cause::Spot { .. } | Cause::CapacityReservation { .. } | Cause::Halt { .. }
+        )
+    }
+
+    /// True for a notice that can only take an earlier one back.
+    pub fn withdraws(&self) -> bool {
+        matches!(
+            &self.cause,
+            Cause::Running | Cause::Health(Health { closed: true, .. })
+        )
+    }
+}

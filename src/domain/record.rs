@@ -1,0 +1,90 @@
+//! The annotation in which an interruption is stored on its Node or Machine.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::instance::InstanceId;
+use super::interruption::Interruption;
+
+pub const ANNOTATION: &str = "spotdrain/record";
+/// Raise it with any change that an older release would misread, and keep reading the old one.
+const FORMAT_VERSION: u64 = 1;
+
+/// Something that we put on an object, and so may take off again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Mark,
+    Cordon,
+    Taint,
+    LoadBalancerExclusion,
+    ScaleDownDisabled,
+    DoNotDisrupt,
+    OutOfService,
+    Remediation,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    version: u64,
+    pub instance: InstanceId,
+    #[serde(flatten)]
+    pub interruption: Interruption,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub added: BTreeSet<Change>,
+}
+
+impl Record {
+    pub fn new(instance: InstanceId, interruption: Interruption, added: BTreeSet<Change>) -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            instance,
+            interruption,
+            added,
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a record has only string keys")
+    }
+}
+
+/// What an object's annotation turned out to hold.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Stored {
+    #[default]
+    Absent,
+    Current(Arc<Record>),
+    /// A later release wrote it. It is left as it is.
+    Newer,
+    /// With the cause. The next notice replaces it.
+    Damaged(Arc<str>),
+}
+
+impl Stored {
+    pub fn read(annotation: Option<&str>) -> Self {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let Some(json) = annotation else {
+            return Self::Absent;
+        };
+        let read = || match serde_json::from_str::<Header>(json)?.version {
+            version if version > FORMAT_VERSION => Ok(Self::Newer),
+            _ => serde_json::from_str(json).map(|record| Self::Current(Arc::new(record))),
+        };
+        read().unwrap_or_else(|error: serde_json::Error| Self::Damaged(error.to_string().into()))
+    }
+
+    /// A record that was copied along with a manifest is about another instance, and says
+    /// nothing about this one.
+    pub fn of(&self, instance: &InstanceId) -> Option<&Record> {
+        match self {
+            Self::Current(record) if record.instance == *instance => Some(record),
+            _ => None,
+        }
+    }
+}
