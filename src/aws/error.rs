@@ -1,0 +1,143 @@
+//! A failed AWS call, as one line that names the cause and the cure.
+
+use std::error::Error;
+use std::time::Duration;
+
+use aws_credential_types::provider::error::CredentialsError;
+use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+
+use crate::telemetry::causes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// IAM does not allow the call.
+    Denied,
+    /// A wrong queue, region or credentials.
+    Misconfigured,
+    /// Auto Scaling's answer for a lifecycle action that it does not know.
+    Invalid,
+    /// Worth another try.
+    Passing,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct AwsError {
+    pub fault: Fault,
+    text: String,
+}
+
+impl AwsError {
+    pub(super) fn new(fault: Fault, text: String) -> Self {
+        Self { fault, text }
+    }
+}
+
+/// Runs one call under a deadline: SQS' own default is fifteen minutes.
+pub(super) async fn call<T, E>(
+    action: &str,
+    subject: &str,
+    limit: Duration,
+    call: impl Future<Output = Result<T, SdkError<E>>>,
+) -> Result<T, AwsError>
+where
+    E: Error + ProvideErrorMetadata + Send + Sync + 'static,
+{
+    let (fault, explanation) = match tokio::time::timeout(limit, Box::pin(call)).await {
+        Ok(Ok(answer)) => return Ok(answer),
+        Ok(Err(error)) => explain(action, &error),
+        Err(_) => (
+            Fault::Passing,
+            format!(
+                "no answer in {} s; check the network path to AWS",
+                limit.as_secs()
+            ),
+        ),
+    };
+    Err(AwsError::new(
+        fault,
+        format!("{action} on {subject} failed: {explanation}"),
+    ))
+}
+
+fn explain<E>(action: &str, error: &SdkError<E>) -> (Fault, String)
+where
+    E: Error + ProvideErrorMetadata + Send + Sync + 'static,
+{
+    const GIVE_CREDENTIALS: &str =
+        "give the pod a role (IRSA or Pod Identity), or set AWS_PROFILE or AWS_ACCESS_KEY_ID";
+    match anyhow::Chain::new(error).find_map(|cause| cause.downcast_ref::<CredentialsError>()) {
+        Some(CredentialsError::CredentialsNotLoaded(_)) => {
+            return (
+                Fault::Misconfigured,
+                format!("no AWS credentials were found; {GIVE_CREDENTIALS}"),
+            );
+        }
+        Some(cause) => {
+            return (
+                Fault::Misconfigured,
+                format!(
+                    "AWS credentials could not be loaded ({}); {GIVE_CREDENTIALS}",
+                    causes(cause)
+                ),
+            );
+        }
+        None => {}
+    }
+    let Some(code) = error.code() else {
+        let cause = match error.raw_response() {
+            Some(response) => format!(
+                "the answer, with HTTP status {}, is not from AWS",
+                response.status()
+            ),
+            None => format!("AWS cannot be reached ({})", causes(error)),
+        };
+        return (
+            Fault::Passing,
+            format!("{cause}; check the network, the proxy variables and AWS_ENDPOINT_URL"),
+        );
+    };
+    let said = format!(
+        "{code}: {}",
+        error.message().unwrap_or_default().trim_end_matches('.')
+    );
+    let is = |names: &[&str]| names.iter().any(|name| code.contains(name));
+    if is(&["Kms", "KMS"]) && !is(&["Throttl"]) {
+        (
+            Fault::Misconfigured,
+            format!(
+                "{said}; allow kms:Decrypt on the queue's key, and check that the key is enabled"
+            ),
+        )
+    } else if is(&["AccessDenied"]) {
+        (
+            Fault::Denied,
+            format!("{said}; allow {action} in the IAM policy of spotdrain's role"),
+        )
+    } else if is(&["NonExistentQueue", "QueueDoesNotExist", "InvalidAddress"]) {
+        (
+            Fault::Misconfigured,
+            format!(
+                "the queue does not exist ({code}); check --queue, and the account and region of the credentials"
+            ),
+        )
+    } else if is(&[
+        "ClientTokenId",
+        "ExpiredToken",
+        "Signature",
+        "UnrecognizedClient",
+        "InvalidSecurity",
+        "AuthenticationToken",
+    ]) {
+        (
+            Fault::Misconfigured,
+            format!(
+                "AWS refuses the credentials ({code}); renew them, or check the role and the clock"
+            ),
+        )
+    } else if is(&["ValidationError"]) {
+        (Fault::Invalid, said)
+    } else {
+        (Fault::Passing, said)
+    }
+}

@@ -1,0 +1,58 @@
+//! The only importer of the AWS SDK: the queue, and Auto Scaling's hooks. There is no EC2 client.
+
+mod auto_scaling;
+mod error;
+mod queue;
+mod queue_name;
+
+use aws_config::retry::RetryConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+
+pub use self::auto_scaling::{AutoScaling, HookAnswer};
+pub use self::error::{AwsError, Fault};
+pub use self::queue::{Queue, QueueTraits, Received, VISIBILITY};
+pub use self::queue_name::QueueName;
+
+/// The region and credentials, from the SDK's usual sources.
+pub struct Aws {
+    config: SdkConfig,
+    pub region: String,
+}
+
+impl Aws {
+    /// The queue's own region comes first: requests signed for any other would be refused.
+    pub async fn configure(
+        queue: &QueueName,
+        fallback_region: Option<&str>,
+        endpoint: Option<&str>,
+    ) -> Result<Self, AwsError> {
+        // Every caller retries on its own schedule, which the SDK's would stretch.
+        let mut loader =
+            aws_config::defaults(BehaviorVersion::latest()).retry_config(RetryConfig::disabled());
+        if let Some(region) = queue.region() {
+            loader = loader.region(Region::new(region.to_owned()));
+        }
+        if let Some(endpoint) = endpoint {
+            loader = loader.endpoint_url(endpoint);
+        }
+        let config = loader.load().await;
+        let Some(region) = config
+            .region()
+            .map(AsRef::as_ref)
+            .or(fallback_region)
+            .map(str::to_owned)
+        else {
+            let text = format!(
+                "the queue {queue} names no region; give its URL or ARN, or set AWS_REGION"
+            );
+            return Err(AwsError::new(Fault::Misconfigured, text));
+        };
+        Ok(Self {
+            config: config
+                .into_builder()
+                .region(Region::new(region.clone()))
+                .build(),
+            region,
+        })
+    }
+}

@@ -1,0 +1,237 @@
+//! Prometheus metrics. Label values are `&'static str`, so no name of an instance, Node or pod
+//! can get into one.
+
+use prometheus_client::encoding::EncodeMetric;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::TypedMetric;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
+
+use crate::domain::interruption::Ending;
+use crate::domain::outcome::Outcome;
+use crate::domain::policy::Kind;
+
+/// Event times are whole seconds, so finer buckets would show nothing.
+const SECONDS: [f64; 13] = [
+    0.0, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 90.0, 120.0, 300.0, 900.0, 3600.0,
+];
+
+/// Something that can fail and is then retried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Step {
+    Receive,
+    Acknowledge,
+    KeepMessage,
+    Watch,
+    Connect,
+    WriteNode,
+    WriteMachine,
+    ReadNode,
+    ReadLease,
+    ReadNamespace,
+    ListPods,
+    Evict,
+    Override,
+    RemovePod,
+    DeleteMachine,
+    Detach,
+    Heartbeat,
+    CompleteHook,
+    Event,
+    SetInterruptible,
+}
+
+/// A family with one label.
+#[derive(Debug)]
+pub struct By<M> {
+    label: &'static str,
+    family: Family<[(&'static str, &'static str); 1], M>,
+}
+
+impl<M: Clone + Default> By<M> {
+    pub fn with(&self, value: impl Into<&'static str>) -> M {
+        self.family
+            .get_or_create(&[(self.label, value.into())])
+            .clone()
+    }
+}
+
+/// Counts towards a gauge for as long as it lives.
+pub struct Occupancy(Gauge);
+
+impl Occupancy {
+    pub fn of(gauge: Gauge) -> Self {
+        gauge.inc();
+        Self(gauge)
+    }
+}
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}
+
+#[derive(Debug)]
+pub struct Metrics {
+    pub messages: By<Counter>,
+    pub notices: By<Counter>,
+    pub interruptions: By<Counter>,
+    pub results: By<Counter>,
+    pub pods: By<Counter>,
+    pub warnings: By<Counter>,
+    pub errors: By<Counter>,
+    pub hooks_completed: By<Counter>,
+    pub undone: Counter,
+    pub time_to_cordon: Histogram,
+    pub time_to_last_signal: Histogram,
+    pub time_to_spare: Histogram,
+    pub open: By<Gauge>,
+    pub paused: By<Gauge>,
+    pub indexed: By<Gauge>,
+    pub workload_clusters: By<Gauge>,
+    registry: Registry,
+}
+
+struct Builder(Registry);
+
+impl Builder {
+    /// The series of `values` exist from the start, so that `increase()` sees their first step.
+    fn by<M>(
+        &mut self,
+        name: &str,
+        label: &'static str,
+        values: impl IntoIterator<Item: Into<&'static str>>,
+        help: &str,
+    ) -> By<M>
+    where
+        M: Clone + Default + EncodeMetric + TypedMetric + std::fmt::Debug + Send + Sync + 'static,
+    {
+        let by = By {
+            label,
+            family: Family::default(),
+        };
+        for value in values {
+            by.with(value);
+        }
+        self.0.register(name, help, by.family.clone());
+        by
+    }
+
+    fn counter(&mut self, name: &str, help: &str) -> Counter {
+        let counter = Counter::default();
+        self.0.register(name, help, counter.clone());
+        counter
+    }
+
+    fn seconds(&mut self, name: &str, help: &str) -> Histogram {
+        let histogram = Histogram::new(SECONDS);
+        self.0.register(name, help, histogram.clone());
+        histogram
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut all = Builder(Registry::with_prefix("spotdrain"));
+        let fates = ["evicted", "overridden", "cut-short", "skipped", "lost"];
+        let warnings = [
+            "DrainBlocked",
+            "TurnTimedOut",
+            "InvalidPolicy",
+            "ControlPlaneMachine",
+            "MachinePaused",
+            "CordonLimited",
+        ];
+        Self {
+            messages: all.by(
+                "messages",
+                "outcome",
+                Outcome::iter(),
+                "Queue messages, by their one outcome",
+            ),
+            notices: all.by(
+                "notices",
+                "kind",
+                Kind::iter(),
+                "Notices newly recorded for our instances",
+            ),
+            interruptions: all.by(
+                "interruptions",
+                "kind",
+                Kind::iter(),
+                "Evacuations started, by the notice that set them off",
+            ),
+            results: all.by("results", "result", Ending::iter(), "Evacuations ended"),
+            pods: all.by("pods", "fate", fates, "Pods of ended evacuations"),
+            warnings: all.by(
+                "warnings",
+                "reason",
+                warnings,
+                "Things that need an operator, by the reason of their Event",
+            ),
+            errors: all.by("errors", "step", Step::iter(), "Failed calls"),
+            hooks_completed: all.by(
+                "hooks_completed",
+                "transition",
+                ["terminate", "launch"],
+                "Auto Scaling hooks completed",
+            ),
+            undone: all.counter("undone", "Nodes put back as they were"),
+            time_to_cordon: all.seconds(
+                "time_to_cordon_seconds",
+                "From the notice, or its turn, to the cordon",
+            ),
+            time_to_last_signal: all.seconds(
+                "time_to_last_signal_seconds",
+                "From the notice, or its turn, to the last pod's signal",
+            ),
+            time_to_spare: all.seconds(
+                "time_to_spare_seconds",
+                "From the Node being empty to the deadline",
+            ),
+            open: all.by(
+                "open_interruptions",
+                "state",
+                ["noted", "waiting", "evacuating", "ended", "paused"],
+                "Instances with a notice that still applies",
+            ),
+            paused: all.by(
+                "paused",
+                "scope",
+                ["all", "cluster", "machine", "node"],
+                "Objects annotated spotdrain/paused",
+            ),
+            indexed: all.by(
+                "indexed",
+                "kind",
+                ["node", "machine", "machine-pool"],
+                "Objects known from the watches",
+            ),
+            workload_clusters: all.by(
+                "workload_clusters",
+                "state",
+                ["connected", "connecting", "unreachable"],
+                "Workload clusters",
+            ),
+            registry: all.0,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn count_error(&self, step: Step) {
+        self.errors.with(step).inc();
+    }
+
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("writing to a String cannot fail");
+        text
+    }
+}
