@@ -1,0 +1,232 @@
+//! One API server. Every call has a deadline, and none is retried behind the caller's back except
+//! once after a 401, with a kubeconfig read afresh.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::{BoxStream, StreamExt};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{Method, Request};
+use kube::Client;
+use kube::core::{Status, WatchEvent};
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::error::{ApiError, Refusal};
+use super::gate::{Gate, Pass, Priority};
+use super::kubeconfig::KubeconfigSecret;
+
+/// Enough to keep an API server busy, and few enough to leave room for its other clients.
+const CALLS_IN_FLIGHT: usize = 64;
+const TIMEOUT: Duration = Duration::from_secs(8);
+const LIST_TIMEOUT: Duration = Duration::from_secs(25);
+/// However many calls get a 401, the Secret is read once for them all.
+const RENEW_AFTER_401: Duration = Duration::from_millis(500);
+/// A cluster that was rebuilt has a new address or authority, and never gets as far as a 401.
+const RENEW_WHEN_UNREACHABLE: Duration = Duration::from_secs(60);
+
+pub struct Call {
+    method: Method,
+    path: String,
+    content_type: &'static str,
+    body: Vec<u8>,
+    timeout: Duration,
+}
+
+impl Call {
+    pub fn get(path: String) -> Self {
+        Self {
+            method: Method::GET,
+            path,
+            content_type: "application/json",
+            body: Vec::new(),
+            timeout: TIMEOUT,
+        }
+    }
+
+    pub fn list(path: String) -> Self {
+        Self {
+            timeout: LIST_TIMEOUT,
+            ..Self::get(path)
+        }
+    }
+
+    pub fn post(path: String, body: &Value) -> Self {
+        Self {
+            method: Method::POST,
+            body: body.to_string().into_bytes(),
+            ..Self::get(path)
+        }
+    }
+
+    pub fn delete(path: String, options: &Value) -> Self {
+        Self {
+            method: Method::DELETE,
+            ..Self::post(path, options)
+        }
+    }
+
+    pub fn merge_patch(path: String, patch: &Value) -> Self {
+        Self {
+            method: Method::PATCH,
+            content_type: "application/merge-patch+json",
+            ..Self::post(path, patch)
+        }
+    }
+
+    pub fn strategic_patch(path: String, patch: &Value) -> Self {
+        Self {
+            content_type: "application/strategic-merge-patch+json",
+            ..Self::merge_patch(path, patch)
+        }
+    }
+
+    /// For a call that something more important is waiting behind.
+    pub fn hurried(self) -> Self {
+        Self {
+            timeout: Duration::from_secs(1),
+            ..self
+        }
+    }
+
+    fn request(&self) -> Result<Request<Vec<u8>>, ApiError> {
+        Request::builder()
+            .method(&self.method)
+            .uri(&self.path)
+            .header(ACCEPT, "application/json")
+            .header(CONTENT_TYPE, self.content_type)
+            .header(USER_AGENT, concat!("spotdrain/", env!("CARGO_PKG_VERSION")))
+            .body(self.body.clone())
+            .map_err(|error| ApiError::Unreachable(error.to_string()))
+    }
+}
+
+/// Keeps a name within its own segment of a path, or its own parameter of a query.
+pub fn escape(name: &str) -> String {
+    url::form_urlencoded::byte_serialize(name.as_bytes()).collect()
+}
+
+pub struct Api {
+    /// With when it was built, or its Secret last read.
+    client: RwLock<(Client, Instant)>,
+    gate: Arc<Gate>,
+    secret: Option<tokio::sync::Mutex<KubeconfigSecret>>,
+}
+
+impl Api {
+    pub fn new(client: Client, secret: Option<KubeconfigSecret>) -> Self {
+        Self {
+            client: RwLock::new((client, Instant::now())),
+            gate: Gate::new(CALLS_IN_FLIGHT),
+            secret: secret.map(tokio::sync::Mutex::new),
+        }
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        priority: Priority,
+        call: &Call,
+    ) -> Result<T, ApiError> {
+        self.call_with(&self.enter(priority).await, call).await
+    }
+
+    /// For a call whose body depends on the moment at which it is sent.
+    pub async fn enter(&self, priority: Priority) -> Pass {
+        self.gate.enter(priority).await
+    }
+
+    pub async fn call_with<T: DeserializeOwned>(
+        &self,
+        _pass: &Pass,
+        call: &Call,
+    ) -> Result<T, ApiError> {
+        self.attempt(call, exchange::<T>).await
+    }
+
+    pub async fn watch<T>(
+        &self,
+        call: &Call,
+    ) -> Result<BoxStream<'static, Result<WatchEvent<T>, ApiError>>, ApiError>
+    where
+        T: Clone + DeserializeOwned + Send + 'static,
+    {
+        // Only the start takes a place at the gate: it may need a new connection.
+        let _pass = self.enter(Priority::Read).await;
+        self.attempt(call, |client, request| async move {
+            Ok(client
+                .request_events::<T>(request)
+                .await?
+                .map(|event| Ok(event?))
+                .boxed())
+        })
+        .await
+    }
+
+    async fn attempt<T, F>(
+        &self,
+        call: &Call,
+        send: impl Fn(Client, Request<Vec<u8>>) -> F,
+    ) -> Result<T, ApiError>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        let mut renewed = false;
+        loop {
+            let (client, built) = self.client.read().clone();
+            let error = match timeout(call.timeout, send(client, call.request()?)).await {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(error)) => error,
+                Err(_) => ApiError::Timeout(call.timeout),
+            };
+            if error.code() == Some(401) && !renewed && self.renew(built, RENEW_AFTER_401).await {
+                renewed = true;
+                continue;
+            }
+            if matches!(error, ApiError::Unreachable(_)) {
+                self.renew(built, RENEW_WHEN_UNREACHABLE).await;
+            }
+            return Err(error);
+        }
+    }
+
+    /// Returns whether there now is another client than the one built at `failed`.
+    async fn renew(&self, failed: Instant, at_most_every: Duration) -> bool {
+        let Some(secret) = &self.secret else {
+            return false;
+        };
+        let secret = secret.lock().await;
+        let (current, built) = self.client.read().clone();
+        if built != failed || built.elapsed() < at_most_every {
+            return built != failed;
+        }
+        let fresh = secret.client().await;
+        let renewed = fresh.is_ok();
+        *self.client.write() = (fresh.unwrap_or(current), Instant::now());
+        renewed
+    }
+}
+
+/// kube's own helpers drop `Retry-After`.
+async fn exchange<T: DeserializeOwned>(
+    client: Client,
+    request: Request<Vec<u8>>,
+) -> Result<T, ApiError> {
+    let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+    let body = body.collect_bytes().await?;
+    if head.status.is_success() {
+        return serde_json::from_slice(&body)
+            .map_err(|error| ApiError::Unreadable(error.to_string()));
+    }
+    let status = serde_json::from_slice(&body)
+        .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(&body), ""));
+    let retry_after = head
+        .headers
+        .get(RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    Err(ApiError::Status(Refusal {
+        status: status.with_code(head.status.as_u16()).boxed(),
+        retry_after: retry_after.map(Duration::from_secs),
+    }))
+}

@@ -1,0 +1,98 @@
+//! Sets `status.interruptible` on the Spot AWSMachines that the provider misses, so that Cluster
+//! API labels their Nodes.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tracing::{info, warn};
+
+use super::api::{Call, escape};
+use super::discovery::CAPA;
+use super::error::ApiError;
+use super::fleet::Fleet;
+use super::gate::Priority;
+use crate::backoff::Backoff;
+use crate::domain::fleet::{AwsMachine, CLUSTER_NAME, ClusterKey, Uid};
+use crate::telemetry::{Step, Trouble};
+
+pub async fn keep_interruptible_set(fleet: Arc<Fleet>) {
+    let mut written: HashSet<Uid> = HashSet::new();
+    let mut backoff = Backoff::default();
+    let mut trouble = Trouble::default();
+    loop {
+        let lacking: Vec<_> = {
+            let index = fleet.index();
+            written.retain(|uid| index.aws_machines.get(uid).is_some());
+            index
+                .aws_machines
+                .iter()
+                .filter(|aws| aws.lacks_interruptible && !written.contains(&aws.meta.uid))
+                .cloned()
+                .collect()
+        };
+        let mut failure = None;
+        for aws in lacking.iter().filter(|aws| may_write(&fleet, aws)) {
+            match set(&fleet, aws).await {
+                Ok(()) => {
+                    info!(aws_machine = aws.meta.path(), "set status.interruptible");
+                    written.insert(aws.meta.uid.clone());
+                }
+                // The watch brings the newer version, and with it another try.
+                Err(error) if error.is_conflict() || error.is_gone() => {}
+                Err(error) => {
+                    fleet.metrics.count_error(Step::SetInterruptible);
+                    // A refusal may be about this one object; anything else would meet the rest too.
+                    let only_this_one = error.is_rejection();
+                    failure = Some(error.to_string());
+                    if !only_this_one {
+                        break;
+                    }
+                }
+            }
+        }
+        if let Some(error) = failure {
+            if trouble.is_news(&error) {
+                warn!(error, "status.interruptible cannot be set");
+            }
+            backoff.wait().await;
+        } else {
+            backoff = Backoff::default();
+            fleet.interruptible_due.notified().await;
+        }
+    }
+}
+
+fn may_write(fleet: &Fleet, aws: &AwsMachine) -> bool {
+    let index = fleet.index();
+    let key = aws.meta.labels.get(CLUSTER_NAME).map(|name| ClusterKey {
+        namespace: aws.meta.namespace.clone(),
+        name: name.clone(),
+    });
+    let paused = index.all_paused()
+        || key
+            .and_then(|key| index.cluster(&key))
+            .is_some_and(|cluster| cluster.meta.is_paused());
+    !paused
+        && fleet
+            .scope
+            .selector
+            .as_ref()
+            .is_none_or(|selector| selector.matches(&aws.meta.labels))
+}
+
+async fn set(fleet: &Fleet, aws: &AwsMachine) -> Result<(), ApiError> {
+    let path = format!(
+        "/apis/{CAPA}/namespaces/{}/awsmachines/{}/status",
+        escape(&aws.meta.namespace),
+        escape(&aws.meta.name)
+    );
+    let patch = json!({"metadata": {"resourceVersion": aws.meta.version}, "status": {"interruptible": true}});
+    fleet
+        .home
+        .api
+        .call::<IgnoredAny>(Priority::Report, &Call::merge_patch(path, &patch))
+        .await
+        .map(drop)
+}

@@ -1,0 +1,179 @@
+//! Clients for the cluster that we run in, and for a workload cluster from its Secret.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use backon::Retryable;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use k8s_openapi::api::core::v1::Secret;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+use super::api::{Api, Call, escape};
+use super::error::ApiError;
+use super::gate::Priority;
+use super::wire::Raw;
+use crate::backoff;
+use crate::domain::fleet::{ClusterKey, Uid};
+use crate::telemetry::causes;
+
+/// Rides out a pod network that is not quite up, without hiding a wrong address for long.
+const START_PATIENCE: Duration = Duration::from_secs(4);
+
+/// The cluster that we run in, or that `KUBECONFIG` points at.
+pub struct Home {
+    pub(super) api: Arc<Api>,
+    pub(super) uid: Option<Uid>,
+    pub namespace: String,
+}
+
+impl Home {
+    pub async fn connect() -> anyhow::Result<Self> {
+        let config = Config::infer().await.map_err(|error| {
+            let cause = anyhow::Chain::new(&error).find_map(|cause| cause.downcast_ref::<KubeconfigError>());
+            anyhow!(
+                "no usable kubeconfig was found ({}); set KUBECONFIG, or run in a pod with a ServiceAccount",
+                cause.map(describe).unwrap_or_default()
+            )
+        })?;
+        let (namespace, server) = (config.default_namespace.clone(), config.cluster_url.clone());
+        let client = client(config)
+            .map_err(|cause| anyhow!("the kubeconfig cannot be used: {cause}; check KUBECONFIG"))?;
+        let api = Arc::new(Api::new(client, None));
+        let patiently = backoff::schedule().with_total_delay(Some(START_PATIENCE));
+        let worth_retrying =
+            |error: &ApiError| error.code() != Some(401) && !matches!(error, ApiError::Timeout(_));
+        match (|| cluster_uid(&api))
+            .retry(patiently)
+            .when(worth_retrying)
+            .await
+        {
+            Ok(uid) => Ok(Self {
+                api,
+                uid,
+                namespace,
+            }),
+            Err(error) if error.code() == Some(401) => {
+                bail!("the API server at {server} refuses our credentials: {error}")
+            }
+            Err(error) => bail!(
+                "no connection to Kubernetes at {server}: {error}; check KUBECONFIG, the network and the proxy variables"
+            ),
+        }
+    }
+}
+
+/// The UID of `kube-system` is what identifies a cluster. Nothing where we may not read it.
+pub(super) async fn cluster_uid(api: &Api) -> Result<Option<Uid>, ApiError> {
+    match api
+        .call::<Raw>(
+            Priority::Read,
+            &Call::get("/api/v1/namespaces/kube-system".into()),
+        )
+        .await
+    {
+        Ok(namespace) => Ok(Some(namespace.metadata.uid)),
+        Err(error) if error.code() == Some(403) || error.is_gone() => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn client(mut config: Config) -> Result<Client, String> {
+    // kube would retry a 429 fifteen times, and one blocked eviction would outlast the notice.
+    config.default_retry = false;
+    Client::try_from(config).map_err(|error| causes(&error))
+}
+
+/// The YAML parser quotes the lines around a mistake, and those may hold a key.
+fn describe(error: &KubeconfigError) -> String {
+    match error {
+        KubeconfigError::Parse(_) => "it is not valid kubeconfig YAML".to_owned(),
+        other => other.to_string(),
+    }
+}
+
+#[derive(Clone)]
+pub struct KubeconfigSecret {
+    pub management: Arc<Api>,
+    pub cluster: Arc<ClusterKey>,
+}
+
+impl KubeconfigSecret {
+    /// Boxed because renewing a client is itself a call.
+    pub fn client(&self) -> BoxFuture<'_, Result<Client, ApiError>> {
+        async move {
+            let ClusterKey { namespace, name } = &*self.cluster;
+            let unusable = |why: String| {
+                ApiError::Kubeconfig(format!("the Secret {namespace}/{name}-kubeconfig {why}"))
+            };
+            let path = format!(
+                "/api/v1/namespaces/{}/secrets/{}-kubeconfig",
+                escape(namespace),
+                escape(name)
+            );
+            let secret: Secret = match self
+                .management
+                .call(Priority::Cordon, &Call::get(path))
+                .await
+            {
+                Err(error) if error.is_gone() => return Err(unusable("does not exist".to_owned())),
+                Err(error) if error.code() == Some(403) => {
+                    return Err(unusable(format!("may not be read: {error}")));
+                }
+                other => other?,
+            };
+            let value = secret.data.and_then(|mut data| data.remove("value"));
+            let value = value.ok_or_else(|| unusable("has no key \"value\"".to_owned()))?;
+            from_text(&String::from_utf8_lossy(&value.0))
+                .await
+                .map_err(|why| unusable(format!("is refused: {why}")))
+        }
+        .boxed()
+    }
+}
+
+async fn from_text(text: &str) -> Result<Client, String> {
+    let kubeconfig = Kubeconfig::from_yaml(text).map_err(|error| describe(&error))?;
+    if let Some(field) = reaches_outside(&kubeconfig) {
+        return Err(format!(
+            "it uses {field}; only inline credentials are accepted"
+        ));
+    }
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    client(config.map_err(|error| describe(&error))?)
+}
+
+/// Whoever can write the Secret must not get to run programs or read files as us.
+fn reaches_outside(kubeconfig: &Kubeconfig) -> Option<&'static str> {
+    let users = kubeconfig
+        .auth_infos
+        .iter()
+        .filter_map(|named| named.auth_info.as_ref())
+        .flat_map(|user| {
+            [
+                ("exec", user.exec.is_some()),
+                ("auth-provider", user.auth_provider.is_some()),
+                ("the file path tokenFile", user.token_file.is_some()),
+                (
+                    "the file path client-certificate",
+                    user.client_certificate.is_some(),
+                ),
+                ("the file path client-key", user.client_key.is_some()),
+            ]
+        });
+    let clusters = kubeconfig
+        .clusters
+        .iter()
+        .filter_map(|named| named.cluster.as_ref());
+    let clusters = clusters.map(|cluster| {
+        (
+            "the file path certificate-authority",
+            cluster.certificate_authority.is_some(),
+        )
+    });
+    users
+        .chain(clusters)
+        .find_map(|(field, used)| used.then_some(field))
+}

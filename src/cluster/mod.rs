@@ -1,0 +1,35 @@
+//! The only importer of kube. Watches feed the index; everything else is a guarded write.
+//!
+//! ```text
+//! management ─┐ (Machines, Clusters, pools, rules, own Nodes)
+//! workload   ─┴─> watch ──> wire ──> Fleet { Index } ──> Changed
+//! nodes, pods, machines, events ──> Api ──> gate ──> the API server
+//! ```
+
+mod access;
+mod api;
+mod discovery;
+mod error;
+mod events;
+mod fleet;
+mod gate;
+mod interruptible;
+mod kubeconfig;
+mod machines;
+mod management;
+mod nodes;
+mod pods;
+mod watch;
+mod wire;
+mod workload;
+
+pub use access::report_missing_rights;
+pub use error::ApiError;
+pub use events::{Event, Subject};
+pub use fleet::{Changed, Connection, Fleet};
+pub use interruptible::keep_interruptible_set;
+pub use kubeconfig::Home;
+pub use machines::AnnotationEdit;
+pub use management::{first_sync, watch_management};
+pub use pods::{Answer, PodNews, Signalling};
+pub use workload::watch_workload_clusters;

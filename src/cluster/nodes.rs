@@ -1,0 +1,134 @@
+//! Calls about one Node. Whatever they learn goes into the index, ahead of the watch.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::api::{Api, Call, escape};
+use super::error::ApiError;
+use super::fleet::Fleet;
+use super::gate::Priority;
+use super::wire::{Raw, RawOf, Wire};
+use crate::domain::fleet::{Labels, Node, Site, Update};
+use crate::domain::node_edit::NodeEdit;
+
+fn path(node: &Node) -> String {
+    format!("/api/v1/nodes/{}", escape(&node.meta.name))
+}
+
+impl Fleet {
+    pub(super) fn api(&self, site: &Site) -> Result<Arc<Api>, ApiError> {
+        let connection = self
+            .connection(site)
+            .ok_or_else(|| ApiError::Kubeconfig("the workload cluster is not connected".into()))?;
+        Ok(connection.api.clone())
+    }
+
+    /// Applies only to this very version of the Node, so it can neither drop another writer's
+    /// taint nor hit a new Node of the same name. `urgent` is for a cordon or a new notice.
+    pub async fn write_node(
+        &self,
+        site: &Site,
+        node: &Node,
+        edit: &NodeEdit,
+        urgent: bool,
+    ) -> Result<(), ApiError> {
+        let mut patch = json!({"metadata": {"resourceVersion": node.meta.version}});
+        for (field, entries) in [("labels", &edit.labels), ("annotations", &edit.annotations)] {
+            if !entries.is_empty() {
+                patch["metadata"][field] = json!(entries);
+            }
+        }
+        if let Some(unschedulable) = edit.unschedulable {
+            patch["spec"]["unschedulable"] = json!(unschedulable);
+        }
+        if let Some(taints) = &edit.taints {
+            patch["spec"]["taints"] = json!(taints);
+        }
+        let priority = if urgent {
+            Priority::Cordon
+        } else {
+            Priority::Report
+        };
+        let answer = self
+            .api(site)?
+            .call(priority, &Call::merge_patch(path(node), &patch))
+            .await;
+        let written = self.absorb_node(site, node, answer);
+        if written.as_ref().is_err_and(ApiError::is_conflict) {
+            self.read_node(site, node).await?;
+        }
+        written
+    }
+
+    /// Afterwards the index no longer has the Node if it is gone, or if another has its name.
+    pub async fn read_node(&self, site: &Site, node: &Node) -> Result<(), ApiError> {
+        let answer = self
+            .api(site)?
+            .call(Priority::Cordon, &Call::get(path(node)))
+            .await;
+        self.absorb_node(site, node, answer)
+            .or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
+    }
+
+    fn absorb_node(
+        &self,
+        site: &Site,
+        asked: &Node,
+        answer: Result<RawOf<Node>, ApiError>,
+    ) -> Result<(), ApiError> {
+        let gone = Update::Remove(asked.meta.uid.clone());
+        match answer {
+            Ok(raw) => {
+                let same =
+                    Node::slim(raw, &self.keep()).filter(|node| node.meta.uid == asked.meta.uid);
+                self.update_nodes(site, same.map_or(gone, Update::Refresh));
+                Ok(())
+            }
+            Err(error) => {
+                if error.is_gone() {
+                    self.update_nodes(site, gone);
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// When the kubelet last showed a sign of life.
+    pub async fn lease_renewed(
+        &self,
+        site: &Site,
+        node: &Node,
+    ) -> Result<Option<Timestamp>, ApiError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct LeaseSpec {
+            renew_time: Option<Timestamp>,
+        }
+        let path = format!(
+            "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{}",
+            escape(&node.meta.name)
+        );
+        match self
+            .api(site)?
+            .call::<Raw<LeaseSpec>>(Priority::Read, &Call::get(path))
+            .await
+        {
+            Ok(lease) => Ok(lease.spec.and_then(|spec| spec.renew_time)),
+            Err(error) if error.is_gone() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn namespace_labels(&self, site: &Site, name: &str) -> Result<Labels, ApiError> {
+        let call = Call::get(format!("/api/v1/namespaces/{}", escape(name)));
+        Ok(self
+            .api(site)?
+            .call::<Raw>(Priority::Read, &call)
+            .await?
+            .metadata
+            .labels)
+    }
+}

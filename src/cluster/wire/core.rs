@@ -1,0 +1,189 @@
+//! Kubernetes' own kinds.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Keep, RawOf, Unread, Wire, every, none};
+use crate::domain::clock::{Shift, seconds};
+use crate::domain::drain::{Budget, Phase, Pod, Termination, Toleration};
+use crate::domain::fleet::{
+    NODE_CONTROL_PLANE_LABELS, NODE_GROUP_LABELS, Namespace, Node, Readiness, Taint,
+};
+use crate::domain::instance::InstanceId;
+use crate::domain::node_edit::{DO_NOT_DISRUPT, LOAD_BALANCER_EXCLUSION, SCALE_DOWN_DISABLED};
+use crate::domain::policy::KARPENTER_LABEL;
+use crate::domain::selector::Selector;
+
+const DEFAULT_GRACE: i64 = 30;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    r#type: String,
+    status: String,
+    last_transition_time: Option<Timestamp>,
+}
+
+fn ready(conditions: &[Condition]) -> Option<&Condition> {
+    conditions
+        .iter()
+        .find(|condition| condition.r#type == "Ready")
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct NodeSpec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeStatus {
+    conditions: Vec<Condition>,
+    node_info: NodeInfo,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: String,
+}
+
+impl Wire for Node {
+    type Spec = NodeSpec;
+    type Status = NodeStatus;
+
+    fn slim(mut raw: RawOf<Self>, keep: &Keep) -> Option<Self> {
+        let (spec, status) = (raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
+        let ready = ready(&status.conditions);
+        let label = |key: &str| {
+            [KARPENTER_LABEL, LOAD_BALANCER_EXCLUSION].contains(&key)
+                || NODE_GROUP_LABELS.contains(&key)
+                || NODE_CONTROL_PLANE_LABELS.contains(&key)
+                || keep.label(key)
+        };
+        Some(Self {
+            record: raw.metadata.take_record(),
+            meta: raw.metadata.slim(label, |key| {
+                [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT].contains(&key)
+            }),
+            instance: InstanceId::from_provider_id(&spec.provider_id),
+            unschedulable: spec.unschedulable,
+            taints: spec.taints,
+            readiness: match ready.map(|condition| &*condition.status) {
+                Some("True") => Readiness::Ready,
+                Some("Unknown") => Readiness::Unknown,
+                _ => Readiness::NotReady,
+            },
+            readiness_since: ready
+                .and_then(|condition| condition.last_transition_time)
+                .unwrap_or_default(),
+            boot_id: status.node_info.boot_id,
+            turned_ready: None,
+            nth_taint: None,
+        })
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    termination_grace_period_seconds: Option<i64>,
+    tolerations: Vec<Toleration>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PodStatus {
+    phase: String,
+    conditions: Vec<Condition>,
+}
+
+impl Wire for Pod {
+    type Spec = PodSpec;
+    type Status = PodStatus;
+
+    fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
+        let (meta, spec, status) = (
+            raw.metadata,
+            raw.spec.unwrap_or_default(),
+            raw.status.unwrap_or_default(),
+        );
+        let controller = meta
+            .owner_references
+            .iter()
+            .find(|owner| owner.controller == Some(true));
+        let in_daemon_set = meta
+            .owner_references
+            .iter()
+            .any(|owner| owner.kind == "DaemonSet");
+        let given_grace = meta.deletion_grace_period_seconds.unwrap_or(0);
+        Some(Self {
+            grace: spec
+                .termination_grace_period_seconds
+                .unwrap_or(DEFAULT_GRACE),
+            phase: match &*status.phase {
+                "Succeeded" | "Failed" => Phase::Finished,
+                "Pending" | "" => Phase::Pending,
+                _ => Phase::Running,
+            },
+            ready: ready(&status.conditions).is_some_and(|condition| condition.status == "True"),
+            node_bound: in_daemon_set
+                || meta.annotations.contains_key("kubernetes.io/config.mirror"),
+            controller: controller.map(|owner| owner.uid.clone()),
+            tolerations: spec.tolerations,
+            // The timestamp is when the grace period ends.
+            termination: meta.deletion_timestamp.map(|end| Termination {
+                signalled: end.minus(seconds(given_grace)),
+                grace: given_grace,
+            }),
+            meta: meta.slim(every, none),
+        })
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct BudgetSpec {
+    selector: Option<Selector>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BudgetStatus {
+    observed_generation: i64,
+    disruptions_allowed: i64,
+}
+
+impl Wire for Budget {
+    type Spec = BudgetSpec;
+    type Status = BudgetStatus;
+
+    fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
+        // The API server refuses evictions until the status has caught up with the spec.
+        let status = raw
+            .status
+            .filter(|status| status.observed_generation >= raw.metadata.generation);
+        Some(Self {
+            allowed: status
+                .and_then(|status| status.disruptions_allowed.try_into().ok())
+                .unwrap_or(0),
+            selector: raw.spec.and_then(|spec| spec.selector),
+            meta: raw.metadata.slim(none, none),
+        })
+    }
+}
+
+impl Wire for Namespace {
+    type Spec = Unread;
+    type Status = Unread;
+
+    fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
+        Some(Self {
+            meta: raw.metadata.slim(none, none),
+        })
+    }
+}
