@@ -1,1 +1,27 @@
-//! Drains Kubernetes Nodes before EC2 takes their instances back.
+//! Drains Kubernetes Nodes, and replaces their Cluster API Machines, before EC2 takes their
+//! instances back.
+//!
+//! ```text
+//! SQS ──> intake ──> evacuate (one task for each instance) ──> cluster: cordon, evict, delete
+//!            │            │                                 └─> aws: answer hooks
+//!            └────────────┴──> domain: every decision, as pure functions
+//! ```
+//!
+//! Modules import only from those below them in this list. The library exists for the binary and
+//! its tests; its one public function is [`main`].
+
+mod cli;
+
+mod intake;
+
+mod evacuate;
+
+mod aws;
+mod cluster;
+
+mod telemetry;
+
+mod backoff;
+mod domain;
+
+pub use cli::main;

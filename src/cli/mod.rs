@@ -1,0 +1,43 @@
+//! Arguments, output and exit codes.
+
+mod nth;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// Drains Kubernetes Nodes, and replaces their Cluster API Machines, before EC2 takes their
+/// instances back.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  spotdrain run --queue spotdrain      Handle the notices on a queue
+  spotdrain run --help                 Every flag, with more examples"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Read interruption notices from an SQS queue, and evacuate the Nodes that they name
+    Run(run::Run),
+}
+
+/// Exits with 0 after a clean shutdown, 1 when it cannot run, and 2 on wrong arguments.
+pub fn main() -> ExitCode {
+    let matches = Cli::command()
+        .mut_subcommand("run", nth::read_variables_too)
+        .get_matches();
+    match Cli::from_arg_matches(&matches)
+        .unwrap_or_else(|error| error.exit())
+        .command
+    {
+        Command::Run(run) => run.execute(),
+    }
+}

@@ -1,0 +1,283 @@
+//! `spotdrain run`: its flags, and the wiring of its parts.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow, bail};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::{error, info, warn};
+
+use crate::aws::{AutoScaling, Aws, QueueName};
+use crate::cluster::{self, Fleet, Home};
+use crate::domain::settings::{Settings, word};
+use crate::evacuate::{Context, Evacuations, OwnPod};
+use crate::intake;
+use crate::telemetry::{self, Health, Metrics, causes, log};
+
+/// For the calls in flight. All else is in the records, for the next process.
+const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  spotdrain run --queue https://sqs.eu-west-1.amazonaws.com/123456789012/spotdrain
+  spotdrain run --queue arn:aws:sqs:eu-west-1:123456789012:spotdrain --listen 0.0.0.0:8080
+  AWS_REGION=eu-west-1 spotdrain run --queue spotdrain-trial --dry-run --consume
+  spotdrain run --queue spotdrain --action rebalance=replace --hold 20s
+  spotdrain run --no-queue
+
+Kubernetes is reached through KUBECONFIG or the pod's ServiceAccount, and AWS through its usual
+credential chain. A TIME is written like 30s, 5m or 1h30m.")]
+pub struct Run {
+    /// The SQS queue that the notices arrive on
+    #[arg(
+        long,
+        env = "SPOTDRAIN_QUEUE",
+        value_name = "URL|ARN|NAME",
+        required_unless_present = "no_queue"
+    )]
+    queue: Option<QueueName>,
+
+    /// Read no queue and need no AWS credentials: act only on aws-node-termination-handler's
+    /// spot-itn taint
+    #[arg(long, env = "SPOTDRAIN_NO_QUEUE", value_parser = BoolishValueParser::new())]
+    no_queue: bool,
+
+    /// Serve /metrics, /healthz and /readyz here, such as 0.0.0.0:8080
+    #[arg(long, env = "SPOTDRAIN_LISTEN", value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+
+    /// Log what would be done, and change nothing but the queue
+    #[arg(long, env = "SPOTDRAIN_DRY_RUN", value_parser = BoolishValueParser::new())]
+    dry_run: bool,
+
+    /// Confirm that a dry run has the queue to itself: it deletes what it reads
+    #[arg(long, env = "SPOTDRAIN_CONSUME", value_parser = BoolishValueParser::new())]
+    consume: bool,
+
+    /// How log lines are written to standard error
+    #[arg(
+        long,
+        env = "SPOTDRAIN_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    log_format: log::Format,
+
+    /// The least severe lines to write
+    #[arg(
+        long,
+        env = "SPOTDRAIN_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info",
+        ignore_case = true
+    )]
+    log_level: log::Level,
+
+    /// Our own pod, which is evicted last [default: the host name, in a cluster]
+    #[arg(long, env = "SPOTDRAIN_POD_NAME", value_name = "NAME", value_parser = word)]
+    pod_name: Option<String>,
+
+    /// Our own Namespace, on which spotdrain/paused stops everything [default: the ServiceAccount's
+    /// or the kubeconfig's]
+    #[arg(long, env = "SPOTDRAIN_POD_NAMESPACE", value_name = "NAME", value_parser = word)]
+    pod_namespace: Option<String>,
+
+    /// Call AWS at this address, as AWS_ENDPOINT_URL does
+    #[arg(long, env = "SPOTDRAIN_AWS_ENDPOINT", value_name = "URL", value_parser = word)]
+    aws_endpoint: Option<String>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// Go programs take ":8080", so that is what people write.
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    use std::net::ToSocketAddrs;
+    let text = text.trim();
+    let text = if text.starts_with(':') {
+        format!("0.0.0.0{text}")
+    } else {
+        text.to_owned()
+    };
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut all| all.next())
+        .ok_or("write HOST:PORT, such as 0.0.0.0:8080")
+}
+
+impl Run {
+    pub fn execute(self) -> ExitCode {
+        log::init(self.log_format, self.log_level);
+        let result = tokio::runtime::Runtime::new()
+            .map_err(anyhow::Error::from)
+            .and_then(|runtime| {
+                let result = runtime.block_on(self.until_signalled());
+                // A name lookup that hangs must not keep the process.
+                runtime.shutdown_background();
+                result
+            });
+        match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(cause) => {
+                error!("{}", causes(&*cause));
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    async fn until_signalled(self) -> anyhow::Result<()> {
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let (tasks, shutdown) = (TaskTracker::new(), CancellationToken::new());
+        let mut parts = JoinSet::new();
+        tokio::select! {
+            failure = self.work(&mut parts, &tasks, &shutdown) => return failure,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        info!("shutting down");
+        shutdown.cancel();
+        tasks.close();
+        if tokio::time::timeout(SHUTDOWN_PATIENCE, tasks.wait())
+            .await
+            .is_err()
+        {
+            warn!("some calls are unanswered; the next start carries on from the records");
+        }
+        Ok(())
+    }
+
+    /// Returns only on a failure. `parts` outlives it, since a shutdown still needs the watches.
+    async fn work(
+        self,
+        parts: &mut JoinSet<()>,
+        tasks: &TaskTracker,
+        shutdown: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        let queue = self.queue.clone().filter(|_| !self.no_queue);
+        if queue.is_none() && !self.no_queue {
+            bail!("there is nothing to read; give --queue, or --no-queue to act on taints alone");
+        }
+        if self.dry_run && queue.is_some() && !self.consume {
+            bail!(
+                "a dry run takes the messages that it reads from any live handler; give it a queue of its own, and add --consume"
+            );
+        }
+        let (metrics, health) = (Arc::new(Metrics::default()), Arc::new(Health::default()));
+        health.set("kubernetes", Some("not synced yet".to_owned()));
+        health.set(
+            intake::HEALTH_PART,
+            queue.as_ref().map(|_| "not read yet".to_owned()),
+        );
+        let measured = Arc::new(OnceLock::new());
+        if let Some(address) = self.listen {
+            parts.spawn(serve(address, &metrics, &health, &measured).await?);
+        }
+
+        let aws = match queue {
+            Some(queue) => {
+                let region = self.settings.scope.regions.first().map(String::as_str);
+                Some((
+                    Aws::configure(&queue, region, self.aws_endpoint.as_deref()).await?,
+                    queue,
+                ))
+            }
+            None => None,
+        };
+        let home = Home::connect().await?;
+        let namespace = self
+            .pod_namespace
+            .or_else(|| std::env::var("POD_NAMESPACE").ok())
+            .unwrap_or_else(|| home.namespace.clone());
+        let (fleet, changes) = Fleet::new(
+            &home,
+            self.settings.scope.clone(),
+            metrics.clone(),
+            health.clone(),
+        );
+        measured.get_or_init(|| fleet.clone());
+        let (management, first_lists) = cluster::watch_management(&fleet, &namespace);
+        parts.spawn(management);
+        parts.spawn(cluster::watch_workload_clusters(fleet.clone()));
+        cluster::first_sync(&fleet, first_lists).await?;
+        health.set("kubernetes", None);
+        info!(
+            version = env!("CARGO_PKG_VERSION"),
+            dry_run = self.dry_run,
+            "watching"
+        );
+
+        if !self.dry_run {
+            let checked = fleet.clone();
+            tokio::spawn(async move { cluster::report_missing_rights(&checked).await });
+            if self.settings.scope.set_interruptible {
+                parts.spawn(cluster::keep_interruptible_set(fleet.clone()));
+            }
+        }
+        let in_cluster_name = || {
+            std::env::var("KUBERNETES_SERVICE_HOST")
+                .and(std::env::var("HOSTNAME"))
+                .ok()
+        };
+        let evacuations = Evacuations::new(Context {
+            settings: self.settings,
+            fleet,
+            auto_scaling: aws.as_ref().map(|(aws, _)| AutoScaling::new(aws)),
+            metrics,
+            own_pod: self
+                .pod_name
+                .or_else(in_cluster_name)
+                .map(|name| OwnPod { namespace, name }),
+            dry_run: self.dry_run,
+            process: format!(
+                "{:08x}",
+                RandomState::new().hash_one(std::process::id()) as u32
+            ),
+            pacing: Default::default(),
+            tasks: tasks.clone(),
+            shutdown: shutdown.clone(),
+        });
+        parts.spawn(evacuations.clone().follow(changes));
+        let intake = async {
+            match aws {
+                Some((aws, queue)) => intake::run(aws, queue, evacuations, health).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            failure = intake => Ok(failure?),
+            ended = parts.join_next() => Err(anyhow!("a part of spotdrain stopped ({ended:?}); please report this as a bug")),
+        }
+    }
+}
+
+async fn serve(
+    address: SocketAddr,
+    metrics: &Arc<Metrics>,
+    health: &Arc<Health>,
+    fleet: &Arc<OnceLock<Arc<Fleet>>>,
+) -> anyhow::Result<impl Future<Output = ()> + use<>> {
+    let listener = TcpListener::bind(address)
+        .await
+        .map_err(|cause| anyhow!("cannot listen on {address}: {cause}; choose another --listen"))?;
+    info!(address = %listener.local_addr().context("the listener has no address")?, "listening");
+    let (metrics, health, fleet) = (metrics.clone(), health.clone(), fleet.clone());
+    let render = move || {
+        fleet.get().inspect(|fleet| fleet.measure());
+        metrics.render()
+    };
+    Ok(async move { _ = telemetry::serve(listener, health, render).await })
+}

@@ -1,0 +1,33 @@
+//! What all evacuations share.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::pacing::Pacing;
+use crate::aws::AutoScaling;
+use crate::cluster::Fleet;
+use crate::domain::settings::Settings;
+use crate::telemetry::Metrics;
+
+pub struct OwnPod {
+    pub namespace: String,
+    pub name: String,
+}
+
+pub struct Context {
+    pub settings: Settings,
+    pub fleet: Arc<Fleet>,
+    /// Absent without a queue.
+    pub auto_scaling: Option<AutoScaling>,
+    pub metrics: Arc<Metrics>,
+    pub own_pod: Option<OwnPod>,
+    pub dry_run: bool,
+    /// Tells this process's entries in a record from another replica's.
+    pub process: String,
+    pub pacing: Pacing,
+    /// What a shutdown waits for.
+    pub tasks: TaskTracker,
+    pub shutdown: CancellationToken,
+}

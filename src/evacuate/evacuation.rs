@@ -1,0 +1,417 @@
+//! The loop of one instance's task, and the order of one pass.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::warn;
+
+use super::drain::Drain;
+use super::hooks::Heartbeats;
+use super::node::NodeWrites;
+use super::pacing::HeldTurn;
+use super::report::Reporter;
+use super::steps::{Done, Finished, Steps};
+use super::store::{Delivery, Store};
+use super::vetting::Vetting;
+use super::{Context, Evacuations};
+use crate::domain::assessment::{Assessment, absence, live_notices};
+use crate::domain::clock::{Clock, seconds};
+use crate::domain::fleet::{Reach, Target};
+use crate::domain::instance::InstanceId;
+use crate::domain::interruption::{Notices, Progress};
+use crate::domain::notice::Notice;
+use crate::domain::outcome::Outcome;
+use crate::domain::policy::{Action, Policy};
+use crate::telemetry::{Occupancy, Step};
+
+/// How long a Machine waits for its cluster's first answer before it is dealt with alone.
+const CONNECT_PATIENCE: SignedDuration = seconds(2);
+/// Timers run on the monotonic clock and deadlines on the wall clock, which can step.
+const LONGEST_SLEEP_DRAINING: Duration = Duration::from_secs(1);
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// Many Nodes may wait for a turn, and each look at the census reads the whole cluster.
+const CENSUS_SETTLE: Duration = Duration::from_millis(100);
+
+pub enum Mail {
+    Delivery(Delivery),
+    Look,
+}
+
+/// What one pass goes by.
+pub struct View {
+    pub target: Target,
+    pub assessment: Assessment,
+    /// Notices that may be stale, and so count for nothing yet.
+    pub doubted: Vec<Notice>,
+    pub paused: bool,
+}
+
+pub struct Evacuation {
+    pub(super) cx: Arc<Context>,
+    pub(super) instance: InstanceId,
+    pub(super) store: Store,
+    pub(super) steps: Steps,
+    pub(super) reporter: Reporter,
+    pub(super) vetting: Vetting,
+    pub(super) heartbeats: Heartbeats,
+    pub(super) node_writes: NodeWrites,
+    pub(super) drain: Option<Drain>,
+    pub(super) turn: Option<HeldTurn>,
+    /// What was dropped for an undo that is not written yet.
+    pub(super) undoing: Option<Progress>,
+    /// Since when each of a few things has been waited for.
+    pub(super) waits: Waits,
+    pub(super) stopping: bool,
+    pub(super) wants_census: bool,
+    inbox: mpsc::UnboundedReceiver<Mail>,
+    census: watch::Receiver<u64>,
+    born: Timestamp,
+    in_scope: bool,
+    paused: bool,
+    gauge: Option<(&'static str, Occupancy)>,
+}
+
+#[derive(Default)]
+pub struct Waits {
+    pub power_off: Option<Timestamp>,
+    pub failing_steps: Option<Timestamp>,
+    pub unstored_result: Option<Timestamp>,
+    pub rehearsal: Option<Timestamp>,
+    /// What has been reported, and is not to be again.
+    pub said: HashSet<&'static str>,
+}
+
+enum Flow {
+    Continue,
+    /// The pass changed what it went by.
+    Again,
+    Finished {
+        awaits_node: bool,
+    },
+}
+
+impl Evacuation {
+    pub fn new(
+        cx: Arc<Context>,
+        instance: InstanceId,
+        remembered: Notices,
+        inbox: mpsc::UnboundedReceiver<Mail>,
+    ) -> Self {
+        Self {
+            store: Store::new(instance.clone(), remembered),
+            steps: Steps::default(),
+            reporter: Reporter::new(cx.clone(), instance.clone()),
+            vetting: Vetting::default(),
+            heartbeats: Heartbeats::default(),
+            node_writes: NodeWrites::default(),
+            drain: None,
+            turn: None,
+            undoing: None,
+            waits: Waits::default(),
+            stopping: false,
+            wants_census: false,
+            inbox,
+            census: cx.fleet.census_changed.subscribe(),
+            born: Timestamp::now(),
+            in_scope: false,
+            paused: false,
+            gauge: None,
+            cx,
+            instance,
+        }
+    }
+
+    pub async fn run(mut self, registry: Arc<Evacuations>) {
+        loop {
+            while let Ok(mail) = self.inbox.try_recv() {
+                self.open(mail);
+            }
+            let mut clock = Clock::at(Timestamp::now());
+            self.census.mark_unchanged();
+            self.wants_census = false;
+            self.steps.begin_pass();
+            let flow = self.pass(&mut clock);
+            self.steps.end_pass();
+            match flow {
+                Flow::Again => tokio::task::yield_now().await,
+                Flow::Finished { awaits_node } => {
+                    let remember = if self.cx.dry_run {
+                        self.store.current.notices.clone()
+                    } else {
+                        self.store.worth_remembering()
+                    };
+                    if registry.retire(&self.instance, &self.inbox, &remember, awaits_node) {
+                        return;
+                    }
+                }
+                // The next process carries on from the record.
+                Flow::Continue
+                    if self.stopping
+                        && self.steps.is_idle()
+                        && self.drain.as_ref().is_none_or(Drain::is_idle) =>
+                {
+                    return;
+                }
+                Flow::Continue => self.wait(clock.wake()).await,
+            }
+        }
+    }
+
+    fn open(&mut self, mail: Mail) {
+        if let Mail::Delivery(delivery) = mail {
+            self.store.accept(delivery);
+        }
+    }
+
+    fn pass(&mut self, clock: &mut Clock) -> Flow {
+        let cx = self.cx.clone();
+        let target = cx.fleet.index().resolve(&self.instance);
+        if target.reach == Reach::Connecting && !clock.elapsed(self.born, CONNECT_PATIENCE) {
+            return Flow::Continue;
+        }
+        // Once ours it stays ours: the labels that made it so may go with the Machine.
+        self.in_scope |= target.is_in(&cx.settings.scope);
+        if !self.in_scope {
+            cx.pacing.note_cordon_answered(&target.site, &self.instance);
+            self.store
+                .answer_all(&Outcome::Foreign.because("it is outside --namespace or --selector"));
+            return Flow::Finished { awaits_node: false };
+        }
+        self.reporter.follow(&target);
+        self.store.absorb(&target);
+        let policy = Policy::resolve(&cx.settings, &target);
+        let view = self.assess(target, &policy, clock);
+        if cx.dry_run {
+            return if self.rehearse(&view, &policy, clock) {
+                Flow::Finished { awaits_node: false }
+            } else {
+                Flow::Continue
+            };
+        }
+        self.follow_pause(&view);
+        if self.store.has_waiting() || !view.assessment.live.is_empty() {
+            self.reporter.policy_mistakes(&policy);
+        }
+        if self.change_course(&view, clock) {
+            return Flow::Again;
+        }
+        let changed = self.act(&view, clock);
+        for notice in self
+            .store
+            .answer(&view.target, &view.assessment, &policy, &view.doubted)
+        {
+            cx.metrics.notices.with(notice.label()).inc();
+        }
+        self.show_state(&view);
+        if changed {
+            Flow::Again
+        } else {
+            self.finish_if_done(&view, clock)
+        }
+    }
+
+    fn assess(&mut self, target: Target, policy: &Policy, clock: &mut Clock) -> View {
+        let cx = self.cx.clone();
+        let own_node = target.node.as_deref().filter(|_| !target.node_unproven);
+        if own_node.is_some_and(|node| self.store.current.watch_nth_taint(node)) {
+            cx.pacing.note_hard_notice(&target.site, &self.instance);
+        }
+        let mut live = live_notices(&self.store.current, &target, policy, &cx.settings, clock);
+        if let Some(node) = &target.node
+            && self
+                .store
+                .current
+                .watch_for_return(node, absence(&live), clock.now())
+        {
+            live = live_notices(&self.store.current, &target, policy, &cx.settings, clock);
+        }
+        let mut doubted = self.vet_by_lease(&target, &live, clock);
+        doubted.extend(self.send_heartbeats(&target, &live, clock));
+        live.retain(|live| !doubted.contains(&live.entry.notice));
+        let assessment = Assessment::of(live, &self.store.current, &target, &cx.settings, clock);
+        View {
+            paused: target.is_paused(),
+            target,
+            assessment,
+            doubted,
+        }
+    }
+
+    /// Returns whether the interruption changed after the record was last compared with it.
+    fn act(&mut self, view: &View, clock: &mut Clock) -> bool {
+        self.follow_pods(view, clock);
+        self.write_node(view, clock);
+        let drain = self.drive_drain(view, clock);
+        // What the plan just found may call for the load balancer label or the out-of-service taint.
+        self.write_node(view, clock);
+        let deletion = self.let_machine_go(view, drain, clock);
+        self.complete_hooks(view, drain, clock);
+        self.write_machine(view, deletion, clock);
+        let concluded = self.conclude(view, deletion, clock);
+        self.report_what_is_stored(view, clock) || concluded
+    }
+
+    fn follow_pause(&mut self, view: &View) {
+        if view.paused != std::mem::replace(&mut self.paused, view.paused) {
+            self.reporter.pause(view.paused);
+            if view.paused
+                && (self.drain.take().is_some() || self.store.current.evacuation.is_some())
+            {
+                self.steps.abandon();
+                self.heartbeats = Heartbeats::default();
+                self.vetting.forget_calls();
+            }
+        }
+    }
+
+    fn show_state(&mut self, view: &View) {
+        let state = match &self.store.current.evacuation {
+            _ if view.paused => "paused",
+            Some(progress) if progress.result.is_some() => "ended",
+            Some(_) => "evacuating",
+            None if view.assessment.needs_turn => "waiting",
+            None => "noted",
+        };
+        if self.gauge.as_ref().is_none_or(|(shown, _)| *shown != state) {
+            self.gauge = Some((state, Occupancy::of(self.cx.metrics.open.with(state))));
+        }
+    }
+
+    fn finish_if_done(&mut self, view: &View, clock: &mut Clock) -> Flow {
+        let View {
+            target, assessment, ..
+        } = view;
+        if !self.steps.is_idle() || self.steps.next_retry().is_some() || !view.doubted.is_empty() {
+            return Flow::Continue;
+        }
+        if target.has_object() {
+            let inert = assessment.live.is_empty() && self.store.current.evacuation.is_none();
+            let unstored = self.store.stored(target).next().is_none();
+            return if inert && unstored {
+                Flow::Finished { awaits_node: false }
+            } else {
+                Flow::Continue
+            };
+        }
+        // With nowhere to store them, the messages are the only record while the Node may yet be found.
+        let out_of_time = assessment.is_off
+            || assessment
+                .hard_deadline()
+                .is_some_and(|at| clock.reached(at));
+        let awaits_cluster = target.reach != Reach::Reachable && assessment.action > Action::Ignore;
+        let open_hook = assessment
+            .live
+            .iter()
+            .any(|live| live.entry.open_hook().is_some());
+        if (awaits_cluster || open_hook) && !out_of_time {
+            return Flow::Continue;
+        }
+        let evacuated = self.store.current.evacuation.is_some();
+        self.store
+            .answer_all(&Outcome::Completed.because("the instance has no Node and no Machine"));
+        if self.turn.is_some() {
+            Flow::Continue
+        } else {
+            Flow::Finished {
+                awaits_node: !evacuated,
+            }
+        }
+    }
+
+    async fn wait(&mut self, wake: Option<Timestamp>) {
+        let longest = if self.drain.is_some() {
+            LONGEST_SLEEP_DRAINING
+        } else {
+            LONGEST_SLEEP
+        };
+        let until_wake = wake.map(|at| {
+            at.duration_since(Timestamp::now())
+                .try_into()
+                .unwrap_or(Duration::ZERO)
+        });
+        let alarm = Instant::now() + until_wake.map_or(longest, |until| longest.min(until));
+        let alarm = self
+            .steps
+            .next_retry()
+            .map_or(alarm, |retry| retry.min(alarm));
+        let census = &mut self.census;
+        let census_changed = async {
+            _ = census.changed().await;
+            sleep(CENSUS_SETTLE).await;
+        };
+        let drain = &mut self.drain;
+        let drain_changed = async {
+            match drain {
+                Some(drain) => drain.changed().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            Some(mail) = self.inbox.recv() => self.open(mail),
+            finished = self.steps.next() => self.note(finished),
+            () = drain_changed => {}
+            () = census_changed, if self.wants_census => {}
+            () = self.cx.shutdown.cancelled(), if !self.stopping => self.stopping = true,
+            () = sleep_until(alarm) => {}
+        }
+        while let Some(finished) = self.steps.next().now_or_never() {
+            self.note(finished);
+        }
+    }
+
+    fn note(&mut self, finished: Finished) {
+        match finished {
+            Finished::Failed {
+                step,
+                error,
+                is_news,
+            } => {
+                self.cx.metrics.count_error(step);
+                if is_news {
+                    warn!(
+                        instance = self.instance.as_str(),
+                        step = <&str>::from(step),
+                        error,
+                        "a step failed"
+                    );
+                }
+                if step == Step::ReadLease {
+                    self.note_lease(None);
+                }
+            }
+            Finished::Done(Done::Nothing) => {}
+            Finished::Done(Done::NodeWritten { undid, refused }) => {
+                self.note_node_written(undid, refused)
+            }
+            Finished::Done(Done::MachineWritten {
+                remediated,
+                excluded,
+            }) => self.reporter.machine_written(remediated, excluded),
+            Finished::Done(Done::MachineDeleted) => self.note_machine_deleted(),
+            Finished::Done(Done::Detached) => self.reporter.detached(),
+            Finished::Done(Done::PodRemoved(pod)) => self
+                .drain
+                .iter_mut()
+                .for_each(|drain| drain.note_removed(pod.clone())),
+            Finished::Done(Done::Lease(renewed)) => self.note_lease(renewed),
+            Finished::Done(Done::NodeConfirmed(pods)) => self
+                .drain
+                .iter_mut()
+                .for_each(|drain| drain.pods.clear(&pods)),
+            Finished::Done(Done::Namespace(name, labels)) => {
+                if let Some(drain) = &mut self.drain {
+                    drain.namespaces.insert(name, labels);
+                }
+            }
+            Finished::Done(Done::Heartbeat(notice, answer)) => self.note_heartbeat(&notice, answer),
+            Finished::Done(Done::HookCompleted(notice, answer)) => {
+                self.note_hook_completed(&notice, answer)
+            }
+        }
+    }
+}

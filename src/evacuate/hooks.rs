@@ -1,0 +1,162 @@
+//! Terminate hooks: heartbeats while they wait, and their completion.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use tracing::info;
+
+use super::evacuation::{Evacuation, View};
+use super::steps::Done;
+use crate::aws::HookAnswer;
+use crate::domain::assessment::Live;
+use crate::domain::clock::{Clock, Shift};
+use crate::domain::fleet::Target;
+use crate::domain::interruption::{End, Heartbeat};
+use crate::domain::machine_steps::{DrainState, may_let_go};
+use crate::domain::notice::{Hook, Notice};
+use crate::domain::policy::Action;
+use crate::telemetry::Step;
+
+/// When each hook's last heartbeat was answered.
+#[derive(Default)]
+pub struct Heartbeats(HashMap<String, Timestamp>);
+
+fn subject(hook: &Hook) -> String {
+    format!(
+        "{}/{}/{}",
+        hook.group,
+        hook.name,
+        hook.token.as_deref().unwrap_or_default()
+    )
+}
+
+impl Evacuation {
+    /// Returns the hooks that must wait for their first heartbeat, which shows whether Auto
+    /// Scaling still knows them.
+    pub(super) fn send_heartbeats(
+        &mut self,
+        target: &Target,
+        live: &[Live],
+        clock: &mut Clock,
+    ) -> Vec<Notice> {
+        let mut doubted = Vec::new();
+        if self.cx.dry_run || self.cx.auto_scaling.is_none() {
+            return doubted;
+        }
+        for Live { entry, demand, .. } in live {
+            let Some(hook) = entry
+                .open_hook()
+                .filter(|_| entry.heartbeat != Some(Heartbeat::Refused))
+            else {
+                continue;
+            };
+            let (subject, started) = (subject(hook), self.store.current.evacuation.is_some());
+            let last = self.heartbeats.0.get(&subject).copied();
+            if self.steps.has_failed(Step::Heartbeat, &subject) {
+                self.store
+                    .current
+                    .notices
+                    .note_heartbeat(&entry.notice, Heartbeat::Unanswered);
+            } else if last.is_none() && (entry.heartbeat.is_none() || !started) {
+                doubted.push(entry.notice.clone());
+            }
+            // If we cannot complete it in time, the hook's own timeout must get its chance.
+            let given_up = last.is_some()
+                && !target.is_paused()
+                && demand
+                    .deadline
+                    .is_some_and(|deadline| clock.reached(deadline.at()));
+            if !given_up
+                && last
+                    .is_none_or(|at| clock.elapsed(at, self.cx.settings.hooks.heartbeat_interval))
+            {
+                let (cx, instance, notice, hook) = (
+                    self.cx.clone(),
+                    self.instance.clone(),
+                    entry.notice.clone(),
+                    hook.clone(),
+                );
+                self.steps.want(Step::Heartbeat, &subject, || async move {
+                    let Some(auto_scaling) = &cx.auto_scaling else {
+                        return Ok(Done::Nothing);
+                    };
+                    Ok(Done::Heartbeat(
+                        notice,
+                        auto_scaling.heartbeat(&instance, &hook).await?,
+                    ))
+                });
+            }
+        }
+        doubted
+    }
+
+    pub(super) fn note_heartbeat(&mut self, notice: &Notice, answer: HookAnswer) {
+        self.heartbeats
+            .0
+            .extend(notice.hook().map(|hook| (subject(hook), Timestamp::now())));
+        let current = &mut self.store.current;
+        let was_open = current
+            .notices
+            .entry(notice)
+            .is_some_and(|entry| entry.heartbeat == Some(Heartbeat::Accepted));
+        match answer {
+            HookAnswer::Accepted => current.notices.note_heartbeat(notice, Heartbeat::Accepted),
+            HookAnswer::Refused => current.notices.note_heartbeat(notice, Heartbeat::Refused),
+            // It was real, so its instance is going, and the Node stays cordoned.
+            HookAnswer::Unknown if was_open && current.evacuation.is_some() => {
+                current.notices.end(notice, End::Completed)
+            }
+            HookAnswer::Unknown => current.notices.end(notice, End::Void),
+        }
+    }
+
+    pub(super) fn complete_hooks(&mut self, view: &View, drain: DrainState, clock: &mut Clock) {
+        let View {
+            target, assessment, ..
+        } = view;
+        let hold = self.cx.settings.drain.hold;
+        let is_due = match &self.store.current.evacuation {
+            _ if view.paused || self.cx.auto_scaling.is_none() => false,
+            _ if target.has_no_node() && !target.has_object() => true,
+            _ if assessment.needs_turn => false,
+            _ if assessment.action >= Action::Drain => may_let_go(assessment, drain, hold, clock),
+            // Policy asks for no drain, so there is only the cordon or mark to wait for.
+            progress => {
+                self.node_is_settled()
+                    && progress
+                        .as_ref()
+                        .is_none_or(|progress| clock.reached(progress.started.plus(hold)))
+            }
+        };
+        for Live { entry, .. } in assessment.live.iter().filter(|_| is_due) {
+            let Some(hook) = entry.open_hook().cloned() else {
+                continue;
+            };
+            let (cx, instance, notice) =
+                (self.cx.clone(), self.instance.clone(), entry.notice.clone());
+            self.steps
+                .want(Step::CompleteHook, &subject(&hook), || async move {
+                    let Some(auto_scaling) = &cx.auto_scaling else {
+                        return Ok(Done::Nothing);
+                    };
+                    Ok(Done::HookCompleted(
+                        notice,
+                        auto_scaling.complete(&instance, &hook).await?,
+                    ))
+                });
+        }
+    }
+
+    pub(super) fn note_hook_completed(&mut self, notice: &Notice, answer: HookAnswer) {
+        self.store.current.notices.end(notice, End::Completed);
+        if let Some(hook) = notice.hook().filter(|_| answer == HookAnswer::Accepted) {
+            self.cx.metrics.hooks_completed.with("terminate").inc();
+            info!(
+                instance = self.instance.as_str(),
+                group = hook.group,
+                hook = hook.name,
+                "hook completed"
+            );
+        }
+    }
+}

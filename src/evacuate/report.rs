@@ -1,0 +1,409 @@
+//! What an operator reads the next morning: log lines, Events and metrics.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::Context;
+use crate::cluster::{Event, Subject};
+use crate::domain::assessment::Assessment;
+use crate::domain::deadline::Deadline;
+use crate::domain::fleet::Target;
+use crate::domain::instance::InstanceId;
+use crate::domain::interruption::{Conclusion, Counts, Ending, Progress};
+use crate::domain::policy::{Kind, Mistake, Place, Policy};
+use crate::domain::record::Stored;
+
+const NODE_AND_MACHINE: &[Place] = &[Place::Node, Place::Machine];
+
+/// A log line that names the instance, its Node and its Machine.
+macro_rules! about {
+    ($level:ident, $reporter:expr, $($rest:tt)*) => {{
+        let Reporter { instance, last, .. } = &$reporter;
+        let node = last.node.as_ref().map(|node| &*node.meta.name);
+        let machine = last.machine.as_ref().map(|machine| machine.meta.path());
+        tracing::$level!(instance = instance.as_str(), node, machine, $($rest)*)
+    }};
+}
+pub(super) use about;
+
+pub struct Reporter {
+    cx: Arc<Context>,
+    pub(super) instance: InstanceId,
+    /// Keeps a Node or Machine that is gone, since the result may come after that.
+    pub(super) last: Target,
+    paused: bool,
+    /// By when the evacuation started.
+    start_reported: Option<Timestamp>,
+    result_reported: Option<Timestamp>,
+    mistakes: HashSet<Mistake>,
+}
+
+impl Reporter {
+    pub fn new(cx: Arc<Context>, instance: InstanceId) -> Self {
+        Self {
+            cx,
+            instance,
+            last: Target::default(),
+            paused: false,
+            start_reported: None,
+            result_reported: None,
+            mistakes: HashSet::new(),
+        }
+    }
+
+    pub fn follow(&mut self, target: &Target) {
+        let before = std::mem::replace(&mut self.last, target.clone());
+        let unusable = target
+            .node
+            .as_ref()
+            .filter(|_| before.node.is_none())
+            .map(|node| &node.record);
+        if target.node.is_none() {
+            (self.last.node, self.last.site) = (before.node, before.site);
+        }
+        self.last.machine = target.machine.clone().or(before.machine);
+        match unusable {
+            Some(Stored::Newer) => about!(
+                warn,
+                self,
+                "the Node's record is of a newer format, and is left as it is"
+            ),
+            Some(Stored::Damaged(cause)) => about!(
+                warn,
+                self,
+                error = &**cause,
+                "the Node's record cannot be read, and is replaced"
+            ),
+            _ => {}
+        }
+    }
+
+    pub fn has_reported_result(&self) -> bool {
+        self.result_reported.is_some()
+    }
+
+    pub fn pause(&mut self, paused: bool) {
+        self.paused = paused;
+        if paused {
+            about!(warn, self, "paused by the annotation spotdrain/paused");
+        } else {
+            about!(info, self, "resumed");
+        }
+    }
+
+    pub fn policy_mistakes(&mut self, policy: &Policy) {
+        for mistake @ Mistake {
+            place,
+            key,
+            problem,
+        } in &policy.mistakes
+        {
+            if !self.paused && self.mistakes.insert(mistake.clone()) {
+                self.warning(
+                    &[*place],
+                    "InvalidPolicy",
+                    format!("{key} on the {place} is passed over: {problem}"),
+                );
+            }
+        }
+    }
+
+    pub fn waiting(&self, kind: Kind) {
+        about!(info, self, kind = <&str>::from(kind), "waiting for a turn");
+    }
+
+    pub fn marked(&self, assessment: &Assessment) {
+        let kinds = kinds(assessment);
+        about!(info, self, kind = kinds, "marked");
+        self.event(
+            &[Place::Node],
+            "Marked",
+            false,
+            format!("New pods prefer other Nodes because of: {kinds}"),
+        );
+    }
+
+    pub fn started(&mut self, progress: &Progress, assessment: &Assessment) {
+        if self.start_reported.replace(progress.started) == Some(progress.started) {
+            return;
+        }
+        let (kind, action) = (<&str>::from(progress.kind), <&str>::from(assessment.action));
+        let deadline = assessment.deadline.map(|deadline| deadline.to_string());
+        if progress.by != self.cx.process {
+            if progress.result.is_none() {
+                about!(
+                    info,
+                    self,
+                    kind,
+                    action,
+                    deadline,
+                    "carrying on from the record"
+                );
+            }
+        } else if progress.routine {
+            about!(
+                info,
+                self,
+                kind,
+                action,
+                deadline,
+                "draining for a scale-down"
+            );
+        } else {
+            about!(info, self, kind, action, deadline, "evacuation started");
+            self.cx.metrics.interruptions.with(kind).inc();
+            let deadline = deadline.map_or("no deadline".to_owned(), |deadline| {
+                format!("deadline {deadline}")
+            });
+            self.event(
+                NODE_AND_MACHINE,
+                "Evacuating",
+                true,
+                format!(
+                    "{kind} notice for {}: action {action}, {deadline}",
+                    self.instance
+                ),
+            );
+        }
+    }
+
+    pub fn result(&mut self, progress: &Progress, deadline: Option<Deadline>) {
+        let Some(Conclusion {
+            ending,
+            by,
+            problems,
+        }) = &progress.result
+        else {
+            return;
+        };
+        if self.result_reported.replace(progress.started) == Some(progress.started)
+            || *by != self.cx.process
+        {
+            return;
+        }
+        let Counts {
+            evicted,
+            overridden,
+            cut_short,
+            skipped,
+            lost,
+        } = progress.tally.counts();
+        if progress.routine && *ending != Ending::Failed && overridden == 0 {
+            return about!(info, self, evicted, skipped, "drained for a scale-down");
+        }
+        let seconds =
+            |from: Timestamp, to: Timestamp| to.duration_since(from).as_millis() as f64 / 1000.0;
+        let time_to_cordon = progress.cordoned.map(|at| seconds(progress.since, at));
+        let time_to_last_signal = progress
+            .tally
+            .last_signal
+            .map(|at| seconds(progress.since, at));
+        let seconds_to_spare = progress
+            .emptied
+            .zip(deadline)
+            .map(|(emptied, deadline)| seconds(emptied, deadline.at()));
+        let overrides: Vec<_> = progress
+            .tally
+            .overridden
+            .iter()
+            .map(|(pod, hold)| format!("{pod} (held by {hold})"))
+            .collect();
+        let joined =
+            |parts: &[String], separator| (!parts.is_empty()).then(|| parts.join(separator));
+        let (overridden_pods, problems) = (joined(&overrides, ", "), joined(problems, "; "));
+        let (kind, result) = (<&str>::from(progress.kind), <&str>::from(ending));
+
+        let needs_attention = problems.is_some() || overridden > 0;
+        macro_rules! line {
+            ($level:ident) => {
+                about!(
+                    $level,
+                    self,
+                    kind,
+                    result,
+                    time_to_cordon,
+                    time_to_last_signal,
+                    seconds_to_spare,
+                    evicted,
+                    overridden,
+                    cut_short,
+                    skipped,
+                    lost,
+                    overridden_pods,
+                    problems,
+                    "evacuation ended"
+                )
+            };
+        }
+        if needs_attention {
+            line!(warn)
+        } else {
+            line!(info)
+        }
+
+        let metrics = &self.cx.metrics;
+        metrics.results.with(result).inc();
+        let mut message = format!(
+            "{result}: {evicted} pods evicted, {overridden} overridden, {cut_short} cut short, {skipped} skipped, {lost} lost"
+        );
+        for (fate, count) in [
+            ("evicted", evicted),
+            ("overridden", overridden),
+            ("cut-short", cut_short),
+            ("skipped", skipped),
+            ("lost", lost),
+        ] {
+            metrics.pods.with(fate).inc_by(count);
+        }
+        for (histogram, name, value) in [
+            (&metrics.time_to_cordon, "to cordon", time_to_cordon),
+            (
+                &metrics.time_to_last_signal,
+                "to the last signal",
+                time_to_last_signal,
+            ),
+            (&metrics.time_to_spare, "to spare", seconds_to_spare),
+        ] {
+            if let Some(value) = value {
+                histogram.observe(value.max(0.0));
+                _ = write!(message, "; {value:.1} s {name}");
+            }
+        }
+        for (heading, text) in [("Problems", &problems), ("Overridden", &overridden_pods)] {
+            if let Some(text) = text {
+                _ = write!(message, ". {heading}: {text}");
+            }
+        }
+        let reason = match ending {
+            Ending::Drained => "Evacuated",
+            Ending::Cordoned | Ending::Cancelled => "EvacuationEnded",
+            Ending::Blocked | Ending::Failed => "EvacuationFailed",
+        };
+        self.event(NODE_AND_MACHINE, reason, needs_attention, message);
+    }
+
+    /// `dropped` is the evacuation, if it was more than a mark.
+    pub fn undone(&mut self, dropped: Option<Progress>) {
+        if let Some(mut progress) = dropped.filter(|progress| progress.result.is_none()) {
+            progress.result = Some(Conclusion {
+                ending: Ending::Cancelled,
+                by: self.cx.process.clone(),
+                problems: Vec::new(),
+            });
+            self.result(&progress, None);
+        }
+        about!(info, self, "undone");
+        self.cx.metrics.undone.inc();
+        self.event(
+            &[Place::Node],
+            "Undone",
+            false,
+            "The notice no longer applies, so what spotdrain added is removed".to_owned(),
+        );
+    }
+
+    pub fn machine_deleted(&self) {
+        about!(info, self, "Machine deleted");
+    }
+
+    pub fn detached(&self) {
+        about!(info, self, "Machine detached from its MachineSet");
+    }
+
+    pub fn machine_written(&self, remediated: bool, excluded: bool) {
+        if remediated {
+            let text = "A control-plane Machine is never deleted. It has cluster.x-k8s.io/remediate-machine now, which needs a MachineHealthCheck that selects it";
+            self.warning(NODE_AND_MACHINE, "ControlPlaneMachine", text.to_owned());
+        }
+        if excluded {
+            about!(
+                info,
+                self,
+                "the instance is off, so Cluster API need not wait for its Node"
+            );
+        }
+    }
+
+    pub fn machine_paused(&self) {
+        self.warning(
+            &[Place::Machine],
+            "MachinePaused",
+            "The Machine is not deleted while it or its Cluster is paused".to_owned(),
+        );
+    }
+
+    pub fn cordon_limited(&self, error: &str) {
+        self.warning(
+            &[Place::Node],
+            "CordonLimited",
+            format!("Admission refused our taint or label, so the Node goes without: {error}"),
+        );
+    }
+
+    pub fn blocked(&self, held: &[(String, String)]) {
+        let pods: Vec<_> = held
+            .iter()
+            .map(|(pod, hold)| format!("{pod} (held by {hold})"))
+            .collect();
+        self.warning(
+            NODE_AND_MACHINE,
+            "DrainBlocked",
+            format!(
+                "The soft deadline has passed, and the drain still waits for {}",
+                pods.join(", ")
+            ),
+        );
+    }
+
+    pub fn turn_timed_out(&self) {
+        let timeout = self.cx.settings.pacing.turn_timeout;
+        self.warning(NODE_AND_MACHINE, "TurnTimedOut", format!("The Node is neither back nor replaced after {timeout:#}, so the next one takes its turn"));
+    }
+
+    fn warning(&self, places: &[Place], reason: &'static str, detail: String) {
+        about!(warn, self, reason, detail, "needs attention");
+        self.cx.metrics.warnings.with(reason).inc();
+        self.event(places, reason, true, detail);
+    }
+
+    fn event(&self, places: &[Place], reason: &'static str, is_warning: bool, message: String) {
+        let Target {
+            site,
+            node,
+            machine,
+            cluster,
+            ..
+        } = &self.last;
+        let event = Event {
+            reason,
+            is_warning,
+            message,
+        };
+        let subjects = places
+            .iter()
+            .filter(|_| !self.paused && !self.cx.dry_run)
+            .filter_map(|place| match place {
+                Place::Node => node.clone().map(|node| Subject::Node(site.clone(), node)),
+                Place::Machine => machine.clone().map(Subject::Machine),
+                Place::Cluster => cluster.clone().map(Subject::Cluster),
+            });
+        for subject in subjects {
+            let (fleet, event) = (self.cx.fleet.clone(), event.clone());
+            self.cx
+                .tasks
+                .spawn(async move { fleet.publish(&subject, &event).await });
+        }
+    }
+}
+
+pub fn kinds(assessment: &Assessment) -> String {
+    assessment
+        .live
+        .iter()
+        .map(|live| <&str>::from(live.demand.kind))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,0 +1,337 @@
+//! The interruption as this process sees it, beside its stored copies, and the messages that wait
+//! for it to be stored.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use tokio::sync::oneshot;
+
+use crate::domain::assessment::Assessment;
+use crate::domain::clock::{Clock, seconds};
+use crate::domain::fleet::{Node, Site, Target, Uid};
+use crate::domain::instance::InstanceId;
+use crate::domain::interruption::{End, Entry, Interruption, Notices};
+use crate::domain::node_edit::NodeEdit;
+use crate::domain::notice::Notice;
+use crate::domain::outcome::{Outcome, Verdict};
+use crate::domain::policy::{Action, Policy};
+use crate::domain::record::{Change, Record, Stored};
+
+/// The pods' fates change many times in a drain's first moments, and are stored together.
+const DETAILS_WAIT: SignedDuration = seconds(2);
+
+pub struct Delivery {
+    pub notice: Notice,
+    pub reply: oneshot::Sender<Verdict>,
+}
+
+struct Waiting {
+    delivery: Delivery,
+    /// Decided when it is merged.
+    is_repeat: Option<bool>,
+    met_record: bool,
+}
+
+/// The record that an object had when we last looked.
+struct Copy {
+    uid: Uid,
+    record: Option<Record>,
+}
+
+pub struct Store {
+    instance: InstanceId,
+    pub current: Interruption,
+    /// The notices that came from AWS, as opposed to those that a Node claims.
+    told: Notices,
+    waiting: Vec<Waiting>,
+    on_node: Option<Copy>,
+    on_machine: Option<Copy>,
+    /// Where the Node is whose claims `current` holds.
+    heard_from: Option<Site>,
+    details_changed: Option<Timestamp>,
+}
+
+impl Store {
+    pub fn new(instance: InstanceId, remembered: Notices) -> Self {
+        Self {
+            instance,
+            current: Interruption {
+                notices: remembered.clone(),
+                ..Interruption::default()
+            },
+            told: remembered,
+            waiting: Vec::new(),
+            on_node: None,
+            on_machine: None,
+            heard_from: None,
+            details_changed: None,
+        }
+    }
+
+    pub fn accept(&mut self, delivery: Delivery) {
+        self.waiting.push(Waiting {
+            delivery,
+            is_repeat: None,
+            met_record: false,
+        });
+    }
+
+    /// Merges what is stored, then what has been delivered.
+    pub fn absorb(&mut self, target: &Target) {
+        // A Machine has turned up, and the Node that we listened to is not of its Cluster.
+        if target.machine.is_some()
+            && self
+                .heard_from
+                .as_ref()
+                .is_some_and(|site| *site != target.site || target.node_unproven)
+        {
+            self.current = Interruption {
+                notices: self.told.clone(),
+                ..Interruption::default()
+            };
+            (self.on_node, self.on_machine, self.heard_from) = (None, None, None);
+        }
+        let machine = target
+            .machine
+            .as_ref()
+            .map(|machine| (&machine.meta.uid, &machine.record));
+        match replace(&mut self.on_machine, machine, &self.instance) {
+            (_, Some(stored)) => self.current.merge_stored(&stored.interruption),
+            (Some(_), None) if target.node.is_none() => self.forget_what_was_stored(),
+            _ => {}
+        }
+        let node = target
+            .node
+            .as_ref()
+            .map(|node| (&node.meta.uid, &node.record));
+        match (
+            replace(&mut self.on_node, node, &self.instance),
+            &target.node,
+        ) {
+            ((_, Some(mut stored)), _) => {
+                if target.node_unproven {
+                    stored.interruption.notices = Notices::default();
+                }
+                self.current.merge_stored(&stored.interruption);
+            }
+            ((Some(removed), None), Some(node)) if is_undone(node, &removed.added) => {
+                self.forget_what_was_stored()
+            }
+            // Whoever dropped the annotation left our cordon, so it was no undo, and we write it again.
+            ((Some(lost), None), Some(node)) => {
+                self.on_node = Some(Copy {
+                    uid: node.meta.uid.clone(),
+                    record: Some(lost),
+                })
+            }
+            _ => {}
+        }
+        if target.node.is_some() && !target.node_unproven {
+            self.heard_from = Some(target.site.clone());
+        }
+
+        let met_record = self.stored(target).next().is_some();
+        for waiting in self
+            .waiting
+            .iter_mut()
+            .filter(|waiting| waiting.is_repeat.is_none())
+        {
+            let notice = &waiting.delivery.notice;
+            waiting.is_repeat = Some(self.current.notices.covers(notice));
+            waiting.met_record = met_record;
+            self.current.notices.add(notice.clone());
+            self.told.add(notice.clone());
+        }
+    }
+
+    /// The record was undone, by us, another replica or an operator.
+    fn forget_what_was_stored(&mut self) {
+        let unanswered = |entry: &Entry| {
+            self.waiting
+                .iter()
+                .any(|waiting| waiting.delivery.notice == entry.notice)
+        };
+        let keep = |entry: &Entry| takes_back(entry) || unanswered(entry);
+        self.current.notices.retain(keep);
+        self.told.retain(keep);
+        (self.current.evacuation, self.current.boot) = (None, None);
+    }
+
+    /// What we have put on the Node.
+    pub fn added_to_node(&self) -> BTreeSet<Change> {
+        self.on_node
+            .as_ref()
+            .and_then(|copy| Some(copy.record.as_ref()?.added.clone()))
+            .unwrap_or_default()
+    }
+
+    /// The copies that a restart would carry on from.
+    pub fn stored<'a>(
+        &self,
+        target: &'a Target,
+    ) -> impl Iterator<Item = &'a Interruption> + use<'a> {
+        let node = target
+            .node
+            .as_ref()
+            .filter(|_| !target.node_unproven)
+            .and_then(|node| node.record.of(&self.instance));
+        let machine = target
+            .machine
+            .as_ref()
+            .and_then(|machine| machine.record.of(&self.instance));
+        node.into_iter()
+            .chain(machine)
+            .map(|record| &record.interruption)
+    }
+
+    pub fn record(&self, added: BTreeSet<Change>) -> Record {
+        Record::new(self.instance.clone(), self.current.clone(), added)
+    }
+
+    /// Whether `stored` should be brought up to date, if only for its details.
+    pub fn details_are_due(
+        &mut self,
+        stored: &Interruption,
+        at_once: bool,
+        clock: &mut Clock,
+    ) -> bool {
+        if *stored == self.current {
+            self.details_changed = None;
+            return false;
+        }
+        let since = *self.details_changed.get_or_insert(clock.now());
+        at_once || clock.elapsed(since, DETAILS_WAIT)
+    }
+
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Answers each delivery whose notice is stored, or leaves nothing to store. Returns the
+    /// notices that were news.
+    pub fn answer(
+        &mut self,
+        target: &Target,
+        assessment: &Assessment,
+        policy: &Policy,
+        doubted: &[Notice],
+    ) -> Vec<Notice> {
+        let stored: Vec<_> = self.stored(target).collect();
+        let nothing_to_store = stored.is_empty() && assessment.live.is_empty();
+        let notices = &self.current.notices;
+        let is_settled = |waiting: &mut Waiting| {
+            let notice = &waiting.delivery.notice;
+            !notices
+                .entry(notice)
+                .is_some_and(|entry| doubted.contains(&entry.notice))
+                && (nothing_to_store || stored.iter().any(|copy| copy.notices.covers(notice)))
+        };
+        let mut news = Vec::new();
+        for waiting in self.waiting.extract_if(.., is_settled) {
+            let verdict = waiting.verdict(notices, assessment, policy);
+            if verdict.outcome == Outcome::Recorded {
+                news.push(waiting.delivery.notice.clone());
+            }
+            _ = waiting.delivery.reply.send(verdict);
+        }
+        news
+    }
+
+    /// For a dry run, which stores nothing. Returns whether all that was waiting were repeats.
+    pub fn answer_repeats(&mut self) -> bool {
+        let repeats: Vec<_> = self
+            .waiting
+            .extract_if(.., |waiting| waiting.is_repeat == Some(true))
+            .collect();
+        let only_repeats = !repeats.is_empty() && self.waiting.is_empty();
+        for waiting in repeats {
+            _ = waiting
+                .delivery
+                .reply
+                .send(Outcome::Duplicate.because("it has been reported"));
+        }
+        only_repeats
+    }
+
+    pub fn answer_all(&mut self, verdict: &Verdict) {
+        for waiting in self.waiting.drain(..) {
+            _ = waiting.delivery.reply.send(verdict.clone());
+        }
+    }
+
+    /// What must outlast the evacuation. A Node's claims are left out, unless they only take back.
+    pub fn worth_remembering(&self) -> Notices {
+        let mut notices = self.current.notices.clone();
+        notices.retain(|entry| {
+            takes_back(entry) || self.told.iter().any(|told| told.notice == entry.notice)
+        });
+        notices
+    }
+}
+
+impl Waiting {
+    fn verdict(&self, notices: &Notices, assessment: &Assessment, policy: &Policy) -> Verdict {
+        let notice = &self.delivery.notice;
+        let entry = notices
+            .entry(notice)
+            .filter(|entry| entry.notice == *notice || notice.hook().is_some());
+        let Some(entry) = entry else {
+            return Outcome::Stale.because("a newer notice of its kind has come");
+        };
+        let live = assessment.find(&entry.notice);
+        match (live, notice.kind()) {
+            (None, _) if notice.withdraws() && !self.met_record => {
+                Outcome::Ignored.because("there is nothing to undo")
+            }
+            (None, Some(kind)) if !notice.withdraws() && policy.action(kind) == Action::Ignore => {
+                Outcome::Ignored.because(format!("the action for {kind} is ignore"))
+            }
+            (None, _) if !notice.withdraws() => Outcome::Stale
+                .because("it has expired or been withdrawn, or the instance outlived it"),
+            _ if self.is_repeat == Some(true) => {
+                Outcome::Duplicate.because("the record already holds it")
+            }
+            (Some(live), _) if live.is_expected => {
+                Outcome::Expected.because("someone else is removing the Node")
+            }
+            (Some(live), _) => Outcome::Recorded.because(format!("the action is {}", live.action)),
+            (None, _) => Outcome::Recorded.because("it withdraws an earlier notice"),
+        }
+    }
+}
+
+fn takes_back(entry: &Entry) -> bool {
+    entry.ended == Some(End::Void) || entry.notice.withdraws()
+}
+
+fn is_undone(node: &Node, added: &BTreeSet<Change>) -> bool {
+    NodeEdit::towards(node, added, &BTreeSet::new())
+        .0
+        .is_empty()
+}
+
+/// Notes the object's record. If it changed, returns what the same object had before and has now.
+fn replace(
+    copy: &mut Option<Copy>,
+    object: Option<(&Uid, &Stored)>,
+    instance: &InstanceId,
+) -> (Option<Record>, Option<Record>) {
+    let old = copy.take();
+    let Some((uid, stored)) = object else {
+        return (None, None);
+    };
+    let before = old.filter(|old| old.uid == *uid).and_then(|old| old.record);
+    let now = stored.of(instance);
+    if before.as_ref() == now {
+        *copy = Some(Copy {
+            uid: uid.clone(),
+            record: before,
+        });
+        return (None, None);
+    }
+    *copy = Some(Copy {
+        uid: uid.clone(),
+        record: now.cloned(),
+    });
+    (before, now.cloned())
+}
