@@ -1,6 +1,7 @@
 """The code behind ./dev. Only conda_install.py may import beyond the standard library.
 
 cli, lint       the commands
+chaos, fuzz     the long runs, with their flags read by options
 catalog         which tools there are, at which versions
 packages, capi  how each kind of tool is installed
 cache           installs a tool once, for all checkouts

@@ -6,7 +6,8 @@ import json
 import sys
 from pathlib import Path
 
-from . import catalog, prerequisites
+from . import catalog, chaos, prerequisites
+from .fuzz import fuzz
 from .lint import lint
 from .process import Interrupted, check, output, raise_on_stop_signals, run
 from .report import DevError, say
@@ -16,6 +17,10 @@ Usage: ./dev COMMAND
 
   demo [--keep]   Watch a Spot warning drain a Node on a local cluster; --keep leaves it up
   test [ARGS...]  Run the tests; ARGS go to `cargo test`
+  chaos [--seed N]
+                  Run a thousand notices through random faults, for about ten minutes
+  fuzz [--seconds N]
+                  Fuzz the message parser, for a minute unless told otherwise
   lint            Run the formatters' checks and the linters
   tools           Install what the tests and the demo run on, and print its folder
 
@@ -47,11 +52,16 @@ def _dispatch(arguments: list[str]) -> int:
         return _test(arguments[1:])
     if arguments in (["demo"], ["demo", "--keep"]):
         return _demo(arguments[1:])
+    wants_help = bool({"help", "--help", "-h"}.intersection(arguments))
+    if arguments[:1] == ["chaos"] and not wants_help:
+        return _test(chaos.CARGO_TEST_ARGUMENTS, chaos.environment(arguments[1:]))
+    if arguments[:1] == ["fuzz"] and not wants_help:
+        return fuzz(arguments[1:])
     if arguments == ["lint"]:
         lint()
     elif arguments == ["tools"]:
         print(catalog.STACK.ensure())
-    elif {"help", "--help", "-h"}.intersection(arguments):
+    elif wants_help:
         print(USAGE, end="")
     else:
         say(f"cannot make sense of `{' '.join(arguments)}`" if arguments else "name a command")
@@ -60,9 +70,9 @@ def _dispatch(arguments: list[str]) -> int:
     return 0
 
 
-def _test(cargo_arguments: list[str]) -> int:
+def _test(cargo_arguments: list[str], env: dict[str, str] | None = None) -> int:
     prerequisites.require_rust()
-    return run(["cargo", "test", "--locked", *cargo_arguments], env=_stack_env())
+    return run(["cargo", "test", "--locked", *cargo_arguments], env=_stack_env() | (env or {}))
 
 
 def _demo(flags: list[str]) -> int:

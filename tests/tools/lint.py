@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import CHECKOUT, HERE, capi, catalog, prerequisites
+from . import CHECKOUT, HERE, capi, catalog, fuzz, prerequisites
 from .process import output, run
 from .report import DevError, say
 
@@ -25,6 +25,7 @@ def lint() -> None:
     # The quick ones come first.
     commands: dict[str, Sequence[str | Path]] = {
         "rustfmt": ["cargo", "fmt", "--all", "--check"],
+        "rustfmt, fuzzer": ["cargo", "fmt", "--check", "--manifest-path", fuzz.MANIFEST],
         "shellcheck": [linters / "shellcheck", *SHELL_SCRIPTS],
         "ruff check": [*ruff, "check", "--no-cache", *PYTHON_SOURCES],
         "ruff format": [*ruff, "format", "--no-cache", "--check", *PYTHON_SOURCES],
