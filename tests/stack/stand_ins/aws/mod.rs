@@ -45,6 +45,9 @@ struct Shared {
     hooks: Mutex<Hooks>,
     faults: Mutex<Faults>,
     calls: Mutex<Vec<AwsCall>>,
+    expired_keys: Mutex<Vec<String>>,
+    /// Each unanswered receive holds a clone.
+    polls: Arc<()>,
 }
 
 impl Aws {
@@ -162,6 +165,16 @@ impl Aws {
         self.shared.faults.lock().delay(action, latency);
     }
 
+    /// Calls that are signed with this access key are refused for good.
+    pub fn expire_key(&self, access_key: &str) {
+        self.shared.expired_keys.lock().push(access_key.to_owned());
+    }
+
+    /// How many receives are waiting for their answer.
+    pub fn open_polls(&self) -> usize {
+        Arc::strong_count(&self.shared.polls) - 1
+    }
+
     /// Ends all faults and delays.
     pub fn heal(&self) {
         *self.shared.faults.lock() = Faults::default();
@@ -186,6 +199,9 @@ impl Aws {
 async fn handle(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: String) -> Response {
     let mut call = AwsCall::read(&headers, &body);
     let (latency, fault) = shared.faults.lock().take(&call.action);
+    let is_expired = shared.expired_keys.lock().contains(&call.access_key);
+    let fault = fault.or(is_expired.then_some(AwsFault::ExpiredCredentials));
+    let _open = (call.action == "ReceiveMessage").then(|| shared.polls.clone());
     call.fault = fault;
     shared.calls.lock().push(call.clone());
     if !latency.is_zero() {
