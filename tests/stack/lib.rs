@@ -72,6 +72,8 @@ mod wait;
 
 pub use assembly::{Stack, StackBuilder};
 pub use clusters::Clusters;
+pub use host::process::Process;
+pub use host::workdir::Workdir;
 pub use host::{in_repository, tool};
 pub use kubernetes::*;
 pub use moto::{Deployed, Moto};

@@ -6,13 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-
 use super::workdir::{Workdir, tail, whole_lines};
 use crate::wait::{Sighting, eventually};
 
-pub(crate) struct Process {
+pub struct Process {
     name: String,
     child: Child,
     log: PathBuf,
@@ -76,9 +73,13 @@ impl Process {
         Some(status)
     }
 
-    pub fn signal(&mut self, signal: Signal) {
+    /// Takes a name such as `SIGTERM`. The shell sends it: the crates that could do so turn on a
+    /// feature of `libc`, and with that every dependency is built a second time.
+    pub fn signal(&mut self, signal: &str) {
         if self.exit_status().is_none() {
-            kill(Pid::from_raw(self.id().cast_signed()), signal).unwrap();
+            let kill = format!("kill -s {} {}", signal.trim_start_matches("SIG"), self.id());
+            let status = Command::new("/bin/sh").args(["-c", &kill]).status();
+            assert!(status.unwrap().success(), "`{kill}` failed");
         }
     }
 

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-pub(crate) struct Workdir {
+pub struct Workdir {
     part: &'static str,
     folder: TempDir,
 }

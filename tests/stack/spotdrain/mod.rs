@@ -8,8 +8,6 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::thread;
 
-use nix::sys::signal::Signal;
-
 pub(crate) use self::launch::FAKE_KEY;
 pub use self::launch::{Exit, Launch};
 pub use self::log::LogLine;
@@ -66,12 +64,13 @@ impl Spotdrain {
 
     /// Sends SIGTERM and waits for the exit.
     pub async fn terminate(&mut self) -> ExitStatus {
-        self.signal(Signal::SIGTERM);
+        self.signal("SIGTERM");
         self.until_exit().await
     }
 
-    pub fn signal(&mut self, signal: Signal) {
-        self.process.signal(signal);
+    /// Takes a name such as `SIGSTOP`.
+    pub fn signal(&mut self, signal: impl AsRef<str>) {
+        self.process.signal(signal.as_ref());
     }
 
     pub async fn until_exit(&mut self) -> ExitStatus {
