@@ -1,8 +1,10 @@
 //! A stand-in for one SQS queue and for Auto Scaling's lifecycle calls, on one loopback port.
 //!
-//! It checks no signature. Any other action, EC2's above all, is recorded and refused.
+//! It checks no signature. Any other action, EC2's above all, is recorded and refused; only
+//! the benchmark's peer, which cannot work without it, gets `DescribeInstances`.
 
 mod auto_scaling;
+mod ec2;
 mod faults;
 mod protocol;
 mod queue;
@@ -21,6 +23,7 @@ use tokio::sync::Notify;
 
 pub use self::auto_scaling::HookState;
 use self::auto_scaling::Hooks;
+use self::ec2::Instances;
 pub use self::faults::AwsFault;
 use self::faults::Faults;
 pub use self::protocol::AwsCall;
@@ -43,6 +46,7 @@ struct Shared {
     /// Wakes the long polls.
     queue_changed: Notify,
     hooks: Mutex<Hooks>,
+    instances: Mutex<Instances>,
     faults: Mutex<Faults>,
     calls: Mutex<Vec<AwsCall>>,
     expired_keys: Mutex<Vec<String>>,
@@ -151,6 +155,11 @@ impl Aws {
         hooks.state_of(notice).is_expired = true;
     }
 
+    /// From now on `DescribeInstances` knows this instance, by its Node's name and with this tag.
+    pub fn describe_instance(&self, instance: &str, node: &str, tag: &str) {
+        self.shared.instances.lock().add(instance, node, tag);
+    }
+
     /// Every call of `action` (`"*"` for all actions) meets this fault until [`heal`](Self::heal).
     pub fn fail(&self, action: &str, fault: AwsFault) {
         self.fail_times(action, fault, usize::MAX);
@@ -217,6 +226,7 @@ async fn handle(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Str
         (Some(refusal), _) => Err(refusal),
         (None, "sqs") => sqs::answer(&shared, &call).await,
         (None, "autoscaling") => shared.hooks.lock().answer(&call),
+        (None, "ec2") => shared.instances.lock().answer(&call),
         (None, _) => Err(Refusal::unknown_action(&call)),
     };
     call.respond(outcome)

@@ -79,7 +79,7 @@ impl AwsCall {
         }
     }
 
-    /// Auto Scaling's answers have no content, so a result is sent only as JSON.
+    /// A result is JSON for SQS, and a string of XML for EC2. Auto Scaling's have no content.
     pub(super) fn respond(&self, outcome: Result<Value, Refusal>) -> Response {
         let content_type = if self.is_json {
             "application/x-amz-json-1.0"
@@ -89,6 +89,7 @@ impl AwsCall {
         let mut response = Response::builder().header("content-type", content_type);
         let body = match outcome {
             Ok(result) if self.is_json => result.to_string(),
+            Ok(Value::String(xml)) => format!("<{0}Response>{xml}</{0}Response>", self.action),
             Ok(_) => format!("<{0}Response><{0}Result/></{0}Response>", self.action),
             Err(Refusal {
                 status,
