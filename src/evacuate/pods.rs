@@ -139,15 +139,12 @@ impl Pods {
             };
             self.calls.push(answered.boxed());
         }
-        for (pod, _) in plan
-            .waiting
-            .iter()
-            .filter(|(_, hold)| matches!(hold, Hold::Budget(_)))
-        {
-            let attempt = &mut self.tries.entry(pod.meta.uid.clone()).or_default().attempt;
-            if attempt.is_due_at(now) {
-                *attempt = Attempt::Queued { since: now };
-            }
+        for (pod, hold) in &plan.waiting {
+            self.tries
+                .entry(pod.meta.uid.clone())
+                .or_default()
+                .attempt
+                .note_hold(hold, now);
         }
     }
 
@@ -202,11 +199,12 @@ impl Pods {
     ) {
         let now = Timestamp::now();
         let tries = self.tries.entry(pod.meta.uid.clone()).or_default();
-        // An eviction that the override has overtaken no longer speaks for the pod, unless it worked.
-        let overtaken = overrode.is_none() && !matches!(tries.attempt, Attempt::Evicting { .. });
+        let was_override = overrode.is_some();
         match result {
             Ok(Answer::Signalled { grace, at }) => {
-                tries.attempt = Attempt::Signalled { cover };
+                tries
+                    .attempt
+                    .note_answer(was_override, Attempt::Signalled { cover });
                 self.given.push(Given {
                     pod,
                     grace,
@@ -215,17 +213,20 @@ impl Pods {
                 });
             }
             Ok(Answer::Gone) => _ = self.table.apply(Update::Remove(pod.meta.uid.clone()), now),
-            Ok(Answer::BudgetRefuses(_)) | Err(_) if overtaken => {}
+
             Ok(Answer::BudgetRefuses(budget)) => {
                 debug!(pod = pod.meta.path(), budget, "eviction refused");
-                tries.attempt = Attempt::Refused {
-                    since: now,
-                    cover,
-                    budget,
-                };
+                tries.attempt.note_answer(
+                    was_override,
+                    Attempt::Refused {
+                        since: now,
+                        cover,
+                        budget,
+                    },
+                );
             }
             Err(error) => {
-                let step = if overrode.is_some() {
+                let step = if was_override {
                     Step::Override
                 } else {
                     Step::Evict
@@ -246,12 +247,15 @@ impl Pods {
                         );
                     }
                 }
-                tries.attempt = Attempt::Failed {
-                    since: now,
-                    backoff,
-                    error: text,
-                    was_override: overrode.is_some(),
-                };
+                tries.attempt.note_answer(
+                    was_override,
+                    Attempt::Failed {
+                        since: now,
+                        backoff,
+                        error: text,
+                        was_override,
+                    },
+                );
             }
         }
     }

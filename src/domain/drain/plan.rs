@@ -217,6 +217,8 @@ impl Planner<'_> {
         match hold {
             // Even a late pod is evicted where nothing holds it: that is one call, and breaks no rule.
             None => {
+                // If the answer takes longer, its room or its pod must not wait for it.
+                self.clock.elapsed(self.clock.now(), PATIENCE);
                 if let Cover::One { budget, .. } = &signal.cover {
                     self.plan
                         .claims

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::budgets::Cover;
+use super::plan::Hold;
 use crate::domain::clock::Shift;
 use crate::domain::fleet::{Meta, Uid, says_no};
 use crate::domain::node_edit::TAINT;
@@ -127,12 +128,25 @@ pub enum Attempt {
 }
 
 impl Attempt {
-    /// Whether nothing has been tried, or a failure's backoff is over.
-    pub fn is_due_at(&self, now: Timestamp) -> bool {
-        match self {
+    /// A pod that would ask but for its budget gets in line, which starts its five seconds.
+    pub fn note_hold(&mut self, hold: &Hold, now: Timestamp) {
+        let would_ask = match self {
             Self::None => true,
             Self::Failed { since, backoff, .. } => now >= since.plus(*backoff),
             _ => false,
+        };
+        if would_ask && matches!(hold, Hold::Budget(_)) {
+            *self = Self::Queued { since: now };
+        }
+    }
+
+    /// An eviction that the override has overtaken no longer speaks for the pod, unless it worked.
+    pub fn note_answer(&mut self, to_override: bool, answer: Self) {
+        if to_override
+            || matches!(self, Self::Evicting { .. })
+            || matches!(answer, Self::Signalled { .. })
+        {
+            *self = answer;
         }
     }
 

@@ -1,0 +1,104 @@
+//! Who asks for a budget's room, and when.
+
+use std::sync::Arc;
+
+use super::simulation::{Actor, Evictions, Scene, play};
+use super::*;
+use crate::domain::clock::Clock;
+use crate::domain::deadline::Deadline;
+use crate::domain::fixtures::{id, settings, t};
+use crate::domain::fleet::Update;
+
+fn scene(graces: &[i64], openings: Vec<(i64, &'static str, usize)>) -> Scene {
+    let actor = |(number, grace): (usize, &i64)| Actor {
+        pod: pod(&number.to_string(), "a", *grace),
+        role: Role::Evict { order: 0 },
+        stops_in: 1,
+        evictions: Evictions::Answered,
+    };
+    let actors = graces.iter().enumerate().map(actor).collect();
+    Scene {
+        actors,
+        deadline: Some(Deadline::Hard(t(120))),
+        openings,
+        hook_until: 0,
+        settings: settings(&[]).drain,
+    }
+}
+
+fn calls(scene: &Scene) -> Vec<(usize, i64)> {
+    play(scene)
+        .iter()
+        .map(|call| (call.actor, call.at.duration_since(t(0)).as_secs()))
+        .collect()
+}
+
+#[test]
+fn as_many_ask_as_there_is_room_for_the_earliest_last_moment_first_and_at_once() {
+    let scene = scene(
+        &[10, 60, 30, 20],
+        vec![(1, "a", 1), (2, "a", 2), (3, "a", 1)],
+    );
+    assert_eq!(calls(&scene), [(1, 1), (2, 2), (3, 2), (0, 3)]);
+}
+
+#[test]
+fn a_closed_budget_is_asked_every_five_seconds_until_the_last_moment() {
+    let mut expected: Vec<_> = (1..11).map(|round| (0, round * 5)).collect();
+    expected.push((0, 55));
+    assert_eq!(calls(&scene(&[600], Vec::new())), expected);
+}
+
+#[test]
+fn a_pod_whose_eviction_hangs_keeps_the_room_for_one_second() {
+    let mut scene = scene(&[60, 30], vec![(0, "a", 1)]);
+    scene.actors[0].evictions = Evictions::Hang;
+    assert_eq!(calls(&scene)[..2], [(0, 0), (1, 1)]);
+}
+
+#[test]
+fn the_room_goes_to_the_earliest_last_moment_on_any_node() {
+    let mut budgets = Budgets::default();
+    let drain = settings(&[]).drain;
+    let asks = |budgets: &mut Budgets, node: &str, deadline| {
+        let pods = [Candidate {
+            pod: Arc::new(pod(node, "a", 30)),
+            role: Role::Evict { order: 0 },
+            attempt: Attempt::None,
+        }];
+        let (instance, deadline) = (&id(node), Some(Deadline::Hard(t(deadline))));
+        let situation = Situation {
+            instance,
+            deadline,
+            budgets,
+            pre_drain_hook: false,
+            cordons_pending: false,
+            settings: &drain,
+        };
+        let plan = plan(&pods, situation, &mut Clock::at(t(0)));
+        budgets.claim(instance, plan.claims);
+        !plan.evict.is_empty()
+    };
+    budgets
+        .table
+        .apply(Update::Replace(vec![budget("a", 0, 1)]), t(0));
+    assert!(!asks(&mut budgets, "i-late", 120) && !asks(&mut budgets, "i-early", 100));
+    budgets.table.apply(Update::Put(budget("a", 1, 2)), t(0));
+    assert!(!asks(&mut budgets, "i-late", 120));
+    assert!(asks(&mut budgets, "i-early", 100));
+    assert!(!asks(&mut budgets, "i-late", 120));
+}
+
+#[test]
+fn waking_a_moment_late_does_not_cut_a_second_off_the_grace() {
+    let now = t(85) + jiff::SignedDuration::from_millis(30);
+    assert_eq!(
+        grace_to_send(
+            &pod("web", "a", 30),
+            Some(Deadline::Hard(t(120))),
+            &settings(&[]).drain,
+            now
+        ),
+        30
+    );
+}
