@@ -15,10 +15,9 @@ impl Evacuation {
         let withdrawn = view.assessment.action < Action::Cordon
             && view.doubted.is_empty()
             && view.target.has_object();
-        // What an unproven Node's record says is not ours to judge, so it is not ours to undo.
-        let unheard = view.target.node_unproven && self.store.current.notices.is_empty();
+
         match started {
-            true if withdrawn && !view.paused && !unheard => {
+            true if withdrawn && !view.paused => {
                 self.drop_evacuation(view);
                 true
             }

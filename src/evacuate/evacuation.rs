@@ -184,6 +184,7 @@ impl Evacuation {
         }
         self.reporter.follow(&target);
         self.store.absorb(&target);
+        self.follow_pause(target.is_paused());
         let policy = Policy::resolve(&cx.settings, &target);
         let view = self.assess(target, &policy, clock);
         if cx.dry_run {
@@ -193,7 +194,7 @@ impl Evacuation {
                 Flow::Continue
             };
         }
-        self.follow_pause(&view);
+
         if self.store.has_waiting() || !view.assessment.live.is_empty() {
             self.reporter.policy_mistakes(&policy);
         }
@@ -256,15 +257,12 @@ impl Evacuation {
         self.report_what_is_stored(view, clock) || concluded
     }
 
-    fn follow_pause(&mut self, view: &View) {
-        if view.paused != std::mem::replace(&mut self.paused, view.paused) {
-            self.reporter.pause(view.paused);
-            if view.paused
-                && (self.drain.take().is_some() || self.store.current.evacuation.is_some())
-            {
+    fn follow_pause(&mut self, paused: bool) {
+        if paused != std::mem::replace(&mut self.paused, paused) {
+            self.reporter.pause(paused);
+            if paused {
+                self.drain = None;
                 self.steps.abandon();
-                self.heartbeats = Heartbeats::default();
-                self.vetting.forget_calls();
             }
         }
     }

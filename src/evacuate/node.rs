@@ -44,6 +44,7 @@ impl Evacuation {
     }
 
     pub(super) fn write_node(&mut self, view: &View, clock: &mut Clock) {
+        // What an unproven Node's record says is not ours to judge, so it is not ours to undo.
         let nothing_known = view.assessment.live.is_empty()
             && (!view.doubted.is_empty()
                 || (view.target.node_unproven && self.store.current.notices.is_empty()));

@@ -112,12 +112,15 @@ impl Evacuations {
     }
 
     fn send(self: &Arc<Self>, state: &mut State, instance: &InstanceId, mail: Mail) {
-        // Only a panic closes a mailbox that is still listed, and the record outlives that.
+        // After a panic the mailbox is closed, and a new evacuation carries on from the record.
         let mail = match state.running.get(instance) {
             Some(mailbox) => mailbox.send(mail).err().map(|unsent| unsent.0),
             None => Some(mail),
         };
-        let Some(mail) = mail else { return };
+        // An evacuation that has stopped for the shutdown must not start again.
+        let Some(mail) = mail.filter(|_| !self.cx.shutdown.is_cancelled()) else {
+            return;
+        };
         let (mailbox, inbox) = mpsc::unbounded_channel();
         _ = mailbox.send(mail);
         state.running.insert(instance.clone(), mailbox);

@@ -48,6 +48,8 @@ pub struct Store {
     on_machine: Option<Copy>,
     /// Where the Node is whose claims `current` holds.
     heard_from: Option<Site>,
+    /// The copy on the Node is noted, but has not been merged.
+    node_unproven: bool,
     details_changed: Option<Timestamp>,
 }
 
@@ -64,6 +66,7 @@ impl Store {
             on_node: None,
             on_machine: None,
             heard_from: None,
+            node_unproven: false,
             details_changed: None,
         }
     }
@@ -104,16 +107,16 @@ impl Store {
             .node
             .as_ref()
             .map(|node| (&node.meta.uid, &node.record));
+        if std::mem::replace(&mut self.node_unproven, target.node_unproven) && !target.node_unproven
+        {
+            self.on_node = None;
+        }
         match (
             replace(&mut self.on_node, node, &self.instance),
             &target.node,
         ) {
-            ((_, Some(mut stored)), _) => {
-                if target.node_unproven {
-                    stored.interruption.notices = Notices::default();
-                }
-                self.current.merge_stored(&stored.interruption);
-            }
+            _ if target.node_unproven => {}
+            ((_, Some(stored)), _) => self.current.merge_stored(&stored.interruption),
             ((Some(removed), None), Some(node)) if is_undone(node, &removed.added) => {
                 self.forget_what_was_stored()
             }

@@ -24,12 +24,6 @@ pub struct Vetting {
     last_read: Option<Timestamp>,
 }
 
-impl Vetting {
-    pub fn forget_calls(&mut self) {
-        self.asked.clear();
-    }
-}
-
 impl Evacuation {
     /// Returns the notices that must wait for the Lease.
     pub(super) fn vet_by_lease(
