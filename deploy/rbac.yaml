@@ -1,0 +1,79 @@
+# The rights that `spotdrain run` needs in the cluster that it runs in. In a workload cluster it
+# has those of the <cluster>-kubeconfig Secret, and uses the first seven rules there.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: spotdrain
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: spotdrain
+  namespace: spotdrain
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: spotdrain
+rules:
+  # Find the instance, cordon its Node and store the record.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  # Follow one Node's pods, and delete one at its last moment.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  # Set the DisruptionTarget condition.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # Tell a replayed notice from a real one.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  # The pause on our own Namespace, the cluster's identity, and labels for drain rules.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # The rest is for Cluster API alone.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machinepools, machinedrainrules]
+    verbs: [list, watch]
+  # --replace-first reads the selector of a MachineSet that has no MachineDeployment.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinesets]
+    verbs: [get]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachines]
+    verbs: [list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachines/status]
+    verbs: [patch]
+  # Each <cluster>-kubeconfig. RBAC cannot match names by suffix, so this reads any Secret: move it
+  # to a Role in the namespaces of your Clusters, or drop it where there is no Cluster API.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: spotdrain
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: spotdrain
+subjects:
+  - kind: ServiceAccount
+    name: spotdrain
+    namespace: spotdrain
