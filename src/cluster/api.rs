@@ -1,13 +1,17 @@
 //! One API server. Every call has a deadline, and none is retried behind the caller's back except
 //! once after a 401, with a kubeconfig read afresh.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::stream::{BoxStream, StreamExt};
+use futures::AsyncBufReadExt;
+use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{Method, Request};
+use http_body_util::BodyExt;
 use kube::Client;
+use kube::client::Body;
 use kube::core::{Status, WatchEvent};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
@@ -142,26 +146,38 @@ impl Api {
         _pass: &Pass,
         call: &Call,
     ) -> Result<T, ApiError> {
-        self.attempt(call, exchange::<T>).await
+        let exchange =
+            |client, request| async { Ok(send(client, request).await?.collect_bytes().await?) };
+        Ok(serde_json::from_slice(
+            &self.attempt(call, exchange).await?,
+        )?)
     }
 
     pub async fn watch<T>(
         &self,
+        priority: Priority,
         call: &Call,
     ) -> Result<BoxStream<'static, Result<WatchEvent<T>, ApiError>>, ApiError>
     where
-        T: Clone + DeserializeOwned + Send + 'static,
+        T: DeserializeOwned + Send + 'static,
     {
         // Only the start takes a place at the gate: it may need a new connection.
-        let _pass = self.enter(Priority::Read).await;
-        self.attempt(call, |client, request| async move {
-            Ok(client
-                .request_events::<T>(request)
-                .await?
-                .map(|event| Ok(event?))
-                .boxed())
-        })
-        .await
+        let _pass = self.enter(priority).await;
+        let body = self.attempt(call, send).await?;
+        // A broken connection only ends the watch. The next start shows whether something is wrong.
+        let lines = body
+            .into_data_stream()
+            .map_err(std::io::Error::other)
+            .into_async_read()
+            .lines();
+        let events = lines
+            .scan((), |(), line| ready(line.ok()))
+            .filter_map(|line| {
+                let event = serde_json::from_str(&line);
+                let cut_off = event.as_ref().is_err_and(serde_json::Error::is_eof);
+                ready((!cut_off).then(|| event.map_err(ApiError::from)))
+            });
+        Ok(events.boxed())
     }
 
     async fn attempt<T, F>(
@@ -209,16 +225,12 @@ impl Api {
 }
 
 /// kube's own helpers drop `Retry-After`.
-async fn exchange<T: DeserializeOwned>(
-    client: Client,
-    request: Request<Vec<u8>>,
-) -> Result<T, ApiError> {
+async fn send(client: Client, request: Request<Vec<u8>>) -> Result<Body, ApiError> {
     let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
-    let body = body.collect_bytes().await?;
     if head.status.is_success() {
-        return serde_json::from_slice(&body)
-            .map_err(|error| ApiError::Unreadable(error.to_string()));
+        return Ok(body);
     }
+    let body = body.collect_bytes().await?;
     let status = serde_json::from_slice(&body)
         .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(&body), ""));
     let retry_after = head

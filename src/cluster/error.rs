@@ -120,9 +120,15 @@ impl From<kube::Error> for ApiError {
                 status,
                 retry_after: None,
             }),
-            kube::Error::SerdeError(error) => Self::Unreadable(error.to_string()),
+
             kube::Error::Service(error) => Self::Unreachable(causes(&*error)),
             other => Self::Unreachable(causes(&other)),
         }
+    }
+}
+
+impl From<serde_json::Error> for ApiError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unreadable(error.to_string())
     }
 }

@@ -33,6 +33,9 @@ pub struct Source {
     pub path: String,
     pub field_selector: Option<String>,
     pub keep: Keep,
+    /// The list may be a moment old, and comes in one page.
+    pub from_cache: bool,
+    pub watch_priority: Priority,
 }
 
 impl Source {
@@ -41,6 +44,8 @@ impl Source {
             path: path.into(),
             field_selector: None,
             keep: Keep::default(),
+            from_cache: false,
+            watch_priority: Priority::Read,
         }
     }
 
@@ -108,12 +113,24 @@ pub async fn follow<T: Wire>(api: &Api, source: Source, mut tell: impl FnMut(See
 
 /// Each page is cut down before the next is read.
 async fn list<T: Wire>(api: &Api, source: &Source) -> Result<(Vec<T>, String), ApiError> {
+    // One Node's pods are few, and a drain is waiting for them.
+    let call = if source.field_selector.is_some() {
+        Call::get
+    } else {
+        Call::list
+    };
     let mut objects = Vec::new();
-    let mut query = format!("limit={PAGE}");
+    let mut query = format!(
+        "limit={PAGE}{}",
+        if source.from_cache {
+            "&resourceVersion=0"
+        } else {
+            ""
+        }
+    );
     loop {
-        let page: Page<Raw<T::Spec, T::Status>> = api
-            .call(Priority::Read, &Call::list(source.url(&query)))
-            .await?;
+        let page: Page<Raw<T::Spec, T::Status>> =
+            api.call(Priority::Read, &call(source.url(&query))).await?;
         objects.extend(
             page.items
                 .into_iter()
@@ -141,7 +158,7 @@ async fn watch<T: Wire>(
         escape(version)
     );
     let mut events = api
-        .watch::<Raw<T::Spec, T::Status>>(&Call::get(source.url(&query)))
+        .watch::<Raw<T::Spec, T::Status>>(source.watch_priority, &Call::get(source.url(&query)))
         .await?;
     tell(Seen::Watching);
     while let Some(event) = timeout(SILENCE, events.next())

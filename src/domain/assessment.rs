@@ -174,6 +174,16 @@ impl Assessment {
         self.deadline.and_then(Deadline::hard)
     }
 
+    /// The earliest deadline of the notices that take no turn, and so may come by the hundred.
+    pub fn pressing_deadline(&self) -> Option<Timestamp> {
+        let pressing = self
+            .evacuating()
+            .filter(|live| !live.demand.takes_turn && live.entry.notice.hook().is_none());
+        pressing
+            .filter_map(|live| live.demand.deadline?.hard())
+            .min()
+    }
+
     pub fn find(&self, notice: &Notice) -> Option<&Live> {
         self.live.iter().find(|live| live.entry.notice == *notice)
     }

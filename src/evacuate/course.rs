@@ -63,7 +63,7 @@ impl Evacuation {
             turn: (takes_turn || seat.is_control_plane()).then_some(Turn::Held),
             ..Progress::start(leading.demand.kind, &self.cx.process, since, now)
         });
-        self.waits = Default::default();
+        (self.waits, self.witness) = Default::default();
         self.undoing = None;
         true
     }

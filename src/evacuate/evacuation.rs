@@ -2,22 +2,19 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep, sleep_until};
-use tracing::warn;
 
 use super::drain::Drain;
 use super::hooks::Heartbeats;
 use super::node::NodeWrites;
 use super::pacing::HeldTurn;
 use super::report::Reporter;
-use super::steps::{Done, Finished, Steps};
+use super::steps::Steps;
 use super::store::{Delivery, Store};
 use super::vetting::Vetting;
+use super::witness::Witness;
 use super::{Context, Evacuations};
 use crate::domain::assessment::{Assessment, absence, live_notices};
 use crate::domain::clock::{Clock, seconds};
@@ -27,15 +24,10 @@ use crate::domain::interruption::{Notices, Progress};
 use crate::domain::notice::Notice;
 use crate::domain::outcome::Outcome;
 use crate::domain::policy::{Action, Policy};
-use crate::telemetry::{Occupancy, Step};
+use crate::telemetry::Occupancy;
 
 /// How long a Machine waits for its cluster's first answer before it is dealt with alone.
 const CONNECT_PATIENCE: SignedDuration = seconds(2);
-/// Timers run on the monotonic clock and deadlines on the wall clock, which can step.
-const LONGEST_SLEEP_DRAINING: Duration = Duration::from_secs(1);
-const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-/// Many Nodes may wait for a turn, and each look at the census reads the whole cluster.
-const CENSUS_SETTLE: Duration = Duration::from_millis(100);
 
 pub enum Mail {
     Delivery(Delivery),
@@ -61,6 +53,7 @@ pub struct Evacuation {
     pub(super) heartbeats: Heartbeats,
     pub(super) node_writes: NodeWrites,
     pub(super) drain: Option<Drain>,
+    pub(super) witness: Witness,
     pub(super) turn: Option<HeldTurn>,
     /// What was dropped for an undo that is not written yet.
     pub(super) undoing: Option<Progress>,
@@ -68,8 +61,8 @@ pub struct Evacuation {
     pub(super) waits: Waits,
     pub(super) stopping: bool,
     pub(super) wants_census: bool,
-    inbox: mpsc::UnboundedReceiver<Mail>,
-    census: watch::Receiver<u64>,
+    pub(super) inbox: mpsc::UnboundedReceiver<Mail>,
+    pub(super) census: watch::Receiver<u64>,
     born: Timestamp,
     in_scope: bool,
     paused: bool,
@@ -110,6 +103,7 @@ impl Evacuation {
             heartbeats: Heartbeats::default(),
             node_writes: NodeWrites::default(),
             drain: None,
+            witness: Witness::default(),
             turn: None,
             undoing: None,
             waits: Waits::default(),
@@ -162,7 +156,7 @@ impl Evacuation {
         }
     }
 
-    fn open(&mut self, mail: Mail) {
+    pub(super) fn open(&mut self, mail: Mail) {
         if let Mail::Delivery(delivery) = mail {
             self.store.accept(delivery);
         }
@@ -317,98 +311,6 @@ impl Evacuation {
         } else {
             Flow::Finished {
                 awaits_node: !evacuated,
-            }
-        }
-    }
-
-    async fn wait(&mut self, wake: Option<Timestamp>) {
-        let longest = if self.drain.is_some() {
-            LONGEST_SLEEP_DRAINING
-        } else {
-            LONGEST_SLEEP
-        };
-        let until_wake = wake.map(|at| {
-            at.duration_since(Timestamp::now())
-                .try_into()
-                .unwrap_or(Duration::ZERO)
-        });
-        let alarm = Instant::now() + until_wake.map_or(longest, |until| longest.min(until));
-        let alarm = self
-            .steps
-            .next_retry()
-            .map_or(alarm, |retry| retry.min(alarm));
-        let census = &mut self.census;
-        let census_changed = async {
-            _ = census.changed().await;
-            sleep(CENSUS_SETTLE).await;
-        };
-        let drain = &mut self.drain;
-        let drain_changed = async {
-            match drain {
-                Some(drain) => drain.changed().await,
-                None => std::future::pending().await,
-            }
-        };
-        tokio::select! {
-            Some(mail) = self.inbox.recv() => self.open(mail),
-            finished = self.steps.next() => self.note(finished),
-            () = drain_changed => {}
-            () = census_changed, if self.wants_census => {}
-            () = self.cx.shutdown.cancelled(), if !self.stopping => self.stopping = true,
-            () = sleep_until(alarm) => {}
-        }
-        while let Some(finished) = self.steps.next().now_or_never() {
-            self.note(finished);
-        }
-    }
-
-    fn note(&mut self, finished: Finished) {
-        match finished {
-            Finished::Failed {
-                step,
-                error,
-                is_news,
-            } => {
-                self.cx.metrics.count_error(step);
-                if is_news {
-                    warn!(
-                        instance = self.instance.as_str(),
-                        step = <&str>::from(step),
-                        error,
-                        "a step failed"
-                    );
-                }
-                if step == Step::ReadLease {
-                    self.note_lease(None);
-                }
-            }
-            Finished::Done(Done::Nothing) => {}
-            Finished::Done(Done::NodeWritten { undid, refused }) => {
-                self.note_node_written(undid, refused)
-            }
-            Finished::Done(Done::MachineWritten {
-                remediated,
-                excluded,
-            }) => self.reporter.machine_written(remediated, excluded),
-            Finished::Done(Done::MachineDeleted) => self.note_machine_deleted(),
-            Finished::Done(Done::Detached) => self.reporter.detached(),
-            Finished::Done(Done::PodRemoved(pod)) => self
-                .drain
-                .iter_mut()
-                .for_each(|drain| drain.note_removed(pod.clone())),
-            Finished::Done(Done::Lease(renewed)) => self.note_lease(renewed),
-            Finished::Done(Done::NodeConfirmed(pods)) => self
-                .drain
-                .iter_mut()
-                .for_each(|drain| drain.pods.clear(&pods)),
-            Finished::Done(Done::Namespace(name, labels)) => {
-                if let Some(drain) = &mut self.drain {
-                    drain.namespaces.insert(name, labels);
-                }
-            }
-            Finished::Done(Done::Heartbeat(notice, answer)) => self.note_heartbeat(&notice, answer),
-            Finished::Done(Done::HookCompleted(notice, answer)) => {
-                self.note_hook_completed(&notice, answer)
             }
         }
     }

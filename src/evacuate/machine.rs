@@ -2,20 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
-
 use super::evacuation::{Evacuation, View};
 use super::steps::Done;
 use crate::cluster::AnnotationEdit;
-use crate::domain::clock::{Clock, seconds};
+use crate::domain::clock::Clock;
 use crate::domain::fleet::Machine;
 use crate::domain::machine_steps::{Deletion, DrainState, EXCLUSIONS, REMEDIATE, deletion};
 use crate::domain::policy::Action;
 use crate::domain::record::{ANNOTATION, Change, Stored};
 use crate::telemetry::Step;
-
-/// How long the release of a dead Node's volumes may hold up Cluster API.
-const VOLUMES_PATIENCE: SignedDuration = seconds(10);
 
 impl Evacuation {
     pub(super) fn let_machine_go(
@@ -118,7 +113,7 @@ impl Evacuation {
             edit.extend(EXCLUSIONS.map(|key| (key, Some(String::new()))));
         }
 
-        let needed = self.machine_needs_record(view, &machine, deletion, &added, clock);
+        let needed = self.machine_needs_record(view, &machine, deletion, &added);
         let outdated = match stored {
             _ if machine.record == Stored::Newer => false,
             None => needed,
@@ -146,28 +141,12 @@ impl Evacuation {
         }
     }
 
-    /// Any sooner, and Cluster API would end the instance under running pods, or delete the Node
-    /// before its volumes are free.
-    fn node_is_finished(&self, view: &View, clock: &mut Clock) -> bool {
-        let Some(off_since) = self.waits.power_off else {
-            return false;
-        };
-        let freeing = view.assessment.is_dead
-            && (self.node_is_behind()
-                || self
-                    .drain
-                    .as_ref()
-                    .is_some_and(|drain| drain.has_pods_to_remove()));
-        self.signals_are_out(clock) && (!freeing || clock.elapsed(off_since, VOLUMES_PATIENCE))
-    }
-
     fn machine_needs_record(
         &self,
         view: &View,
         machine: &Machine,
         deletion: Deletion,
         added: &BTreeSet<Change>,
-        clock: &mut Clock,
     ) -> bool {
         let View {
             target, assessment, ..
@@ -189,9 +168,7 @@ impl Evacuation {
                 .all(|live| live.entry.open_hook().is_none());
         let node_holds_it = match &target.node {
             Some(node) => {
-                !target.node_unproven
-                    && node.record != Stored::Newer
-                    && !self.node_write_is_stuck(clock)
+                !target.node_unproven && node.record != Stored::Newer && !self.node_write_fails()
             }
             None => all_done,
         };

@@ -6,7 +6,7 @@
 //! registry ──> evacuation ──> store     merge the record, answer deliveries
 //!                 │      ├──> vetting   is the notice stale?
 //!                 │      ├──> course    start, turn, undo
-//!                 │      ├──> drain     the pods, by the plan
+//!                 │      ├──> draining  the pods, by the plan; then dead_node
 //!                 │      ├──> node, machine, hooks     the writes
 //!                 │      └──> result, report
 //!                 └─ steps: every call runs beside the others, with its own backoff
@@ -14,7 +14,9 @@
 
 mod context;
 mod course;
+mod dead_node;
 mod drain;
+mod draining;
 mod evacuation;
 mod hooks;
 mod machine;
@@ -29,6 +31,8 @@ mod steps;
 mod store;
 mod tally;
 mod vetting;
+mod waiting;
+mod witness;
 
 pub use context::{Context, OwnPod};
 pub use registry::Evacuations;

@@ -29,14 +29,19 @@ pub struct NodeWrites {
 impl Evacuation {
     /// The Node has all that it should, or cannot be given it.
     pub(super) fn node_is_settled(&self) -> bool {
-        self.node_writes.behind_since.is_none() || self.steps.error(Step::WriteNode).is_some()
+        !self.node_is_behind() || self.node_write_fails()
     }
 
-    pub(super) fn node_write_is_stuck(&self, clock: &mut Clock) -> bool {
-        let behind = self.node_writes.behind_since;
-        behind.is_some_and(|since| {
-            self.steps.error(Step::WriteNode).is_some() || clock.elapsed(since, PATIENCE)
-        })
+    pub(super) fn node_write_fails(&self) -> bool {
+        self.node_is_behind() && self.steps.error(Step::WriteNode).is_some()
+    }
+
+    pub(super) fn node_write_is_answered_or_overdue(&self, clock: &mut Clock) -> bool {
+        self.node_is_settled()
+            || self
+                .node_writes
+                .behind_since
+                .is_some_and(|since| clock.elapsed(since, PATIENCE))
     }
 
     pub(super) fn node_is_behind(&self) -> bool {
@@ -145,7 +150,7 @@ impl Evacuation {
                 || self
                     .drain
                     .as_ref()
-                    .is_some_and(|drain| drain.protects_no_pod()));
+                    .is_some_and(|drain| !drain.protects_a_pod));
         let out_of_service = assessment.is_dead
             && (added.contains(&Change::OutOfService) || self.signals_are_out(clock));
         let on_karpenter = node.meta.labels.contains_key(KARPENTER_LABEL);
@@ -208,7 +213,7 @@ impl Evacuation {
             || self
                 .drain
                 .as_ref()
-                .is_some_and(|drain| drain.own_pod_is_next());
+                .is_some_and(|drain| drain.own_node && drain.others_are_signalled());
         let details = stored.is_some_and(|record| {
             self.store
                 .details_are_due(&record.interruption, hand_over || matters, clock)

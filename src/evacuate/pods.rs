@@ -15,7 +15,7 @@ use super::Context;
 use crate::backoff::Backoff;
 use crate::cluster::{Answer, ApiError, Connection, PodNews, Signalling};
 use crate::domain::deadline::Deadline;
-use crate::domain::drain::{Attempt, Hold, Plan, Pod, Signal};
+use crate::domain::drain::{Arrivals, Attempt, Hold, Plan, Pod, Signal};
 use crate::domain::fleet::{Table, Uid, Update};
 use crate::telemetry::{Step, Trouble};
 
@@ -42,15 +42,14 @@ struct Tries {
 
 pub struct Pods {
     cx: Arc<Context>,
-    connection: Arc<Connection>,
+    pub connection: Arc<Connection>,
     node: String,
     pub table: Table<Pod>,
     news: mpsc::UnboundedReceiver<PodNews>,
     _watch: AbortOnDropHandle<()>,
     pub list_error: Option<String>,
     watch_trouble: Trouble,
-    /// Those of the first list.
-    residents: HashSet<Uid>,
+    pub arrivals: Arrivals,
     /// A pod names its Node by name alone. These were seen before the Node was last found to be
     /// ours still, so they are not the pods of a new Node of the same name.
     cleared: HashSet<Uid>,
@@ -60,8 +59,13 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn watch(cx: Arc<Context>, connection: Arc<Connection>, node: &str) -> Self {
-        let (news, watch) = connection.watch_pods(node);
+    pub fn watch(
+        cx: Arc<Context>,
+        connection: Arc<Connection>,
+        node: &str,
+        pressing_deadline: Option<Timestamp>,
+    ) -> Self {
+        let (news, watch) = connection.watch_pods(node, pressing_deadline);
         Self {
             cx,
             connection,
@@ -71,7 +75,7 @@ impl Pods {
             _watch: watch,
             list_error: None,
             watch_trouble: Trouble::default(),
-            residents: HashSet::new(),
+            arrivals: Arrivals::default(),
             cleared: HashSet::new(),
             tries: HashMap::new(),
             calls: FuturesUnordered::new(),
@@ -79,12 +83,8 @@ impl Pods {
         }
     }
 
-    pub fn is_resident(&self, pod: &Pod) -> bool {
-        self.residents.contains(&pod.meta.uid)
-    }
-
     pub fn is_cleared(&self, pod: &Pod) -> bool {
-        self.is_resident(pod) || self.cleared.contains(&pod.meta.uid)
+        self.arrivals.is_resident(pod) || self.cleared.contains(&pod.meta.uid)
     }
 
     pub fn clear(&mut self, pods: &[Uid]) {
@@ -167,9 +167,10 @@ impl Pods {
             PodNews::Update(update) => {
                 let is_first = !self.table.is_listed();
                 self.table.apply(update, Timestamp::now());
+                self.list_error = None;
                 if is_first {
-                    self.residents
-                        .extend(self.table.iter().map(|pod| pod.meta.uid.clone()));
+                    self.arrivals =
+                        Arrivals::after(self.table.iter().map(|pod| pod.meta.uid.clone()));
                 }
             }
             PodNews::Watching => self.list_error = None,

@@ -43,7 +43,7 @@ impl Evacuation {
             self.drain = self
                 .drain
                 .take()
-                .or_else(|| Drain::start(&self.cx, &self.instance, &target.site, node));
+                .or_else(|| Drain::start(&self.cx, &self.instance, view, node));
             self.drain
                 .iter_mut()
                 .for_each(|drain| drain.cast(target, node, None));

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::evacuation::{Evacuation, View};
 use crate::domain::clock::{Clock, seconds};
 use crate::domain::deadline::Deadline;
-use crate::domain::drain::Phase;
+
 use crate::domain::interruption::{Conclusion, End, Ending, Fate};
 use crate::domain::machine_steps::Deletion;
 use crate::domain::node_edit::MARK;
@@ -68,8 +68,21 @@ impl Evacuation {
             .map(|(step, error)| format!("{} failed: {error}", <&str>::from(step)))
             .collect();
         let failed_steps = !problems.is_empty();
-        if drains && !empty {
-            problems.extend(self.why_not_empty(drill_over));
+        if drains {
+            let verb = if drill_over {
+                "would have been overridden,"
+            } else {
+                "was still"
+            };
+            let held = self
+                .held_pods()
+                .into_iter()
+                .map(|(pod, hold)| format!("{pod} {verb} held by {hold}"));
+            problems.extend(held.chain(self.witness.problems()).take(MAX_PODS_NAMED));
+            problems.extend(
+                (drill_over && !empty && problems.is_empty())
+                    .then(|| "pods were still stopping".to_owned()),
+            );
         }
         let Some(progress) = &mut self.store.current.evacuation else {
             return false;
@@ -123,55 +136,6 @@ impl Evacuation {
                 *self.waits.failing_steps.get_or_insert(clock.now()),
                 PATIENCE,
             )
-    }
-
-    fn why_not_empty(&self, is_drill: bool) -> Vec<String> {
-        let Some(drain) = self
-            .drain
-            .as_ref()
-            .filter(|drain| drain.pods.table.is_listed())
-        else {
-            let cause = self
-                .drain
-                .as_ref()
-                .and_then(|drain| drain.pods.list_error.as_deref());
-            return vec![format!(
-                "the Node's pods could not be listed: {}",
-                cause.unwrap_or("its cluster cannot be reached")
-            )];
-        };
-        let verb = if is_drill {
-            "would have been overridden,"
-        } else {
-            "was still"
-        };
-        let held = self
-            .held_pods()
-            .into_iter()
-            .map(|(pod, hold)| format!("{pod} {verb} held by {hold}"));
-        // One that has stopped, and that only a finalizer keeps, came to no harm.
-        let stopping = drain.remaining().filter(|candidate| {
-            candidate.pod.phase != Phase::Finished
-                && candidate
-                    .pod
-                    .termination
-                    .is_some_and(|termination| termination.grace > 0)
-        });
-        let tally = self
-            .store
-            .current
-            .evacuation
-            .as_ref()
-            .map(|progress| &progress.tally);
-        let stopping = stopping.filter(|candidate| {
-            tally.and_then(|tally| tally.fate(&candidate.pod.meta.uid)) != Some(Fate::Lost)
-        });
-        held.chain(
-            stopping
-                .map(|candidate| format!("{} had not stopped in time", candidate.pod.meta.path())),
-        )
-        .take(MAX_PODS_NAMED)
-        .collect()
     }
 
     fn held_pods(&self) -> Vec<(String, String)> {

@@ -17,8 +17,9 @@ use crate::domain::outcome::{Outcome, Verdict};
 use crate::domain::policy::{Action, Policy};
 use crate::domain::record::{Change, Record, Stored};
 
-/// The pods' fates change many times in a drain's first moments, and are stored together.
-const DETAILS_WAIT: SignedDuration = seconds(2);
+/// The pods' fates change many times in a drain, and most drains end before they need a write of
+/// their own. A kill may thus cost the count of some evicted pods, but not of an override.
+const DETAILS_WAIT: SignedDuration = seconds(20);
 
 pub struct Delivery {
     pub notice: Notice,
@@ -203,7 +204,7 @@ impl Store {
             return false;
         }
         let since = *self.details_changed.get_or_insert(clock.now());
-        at_once || clock.elapsed(since, DETAILS_WAIT)
+        at_once || harm(stored) != harm(&self.current) || clock.elapsed(since, DETAILS_WAIT)
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -301,6 +302,12 @@ impl Waiting {
             (None, _) => Outcome::Recorded.because("it withdraws an earlier notice"),
         }
     }
+}
+
+/// The pods that were overridden, and those that were lost.
+fn harm(interruption: &Interruption) -> Option<(u64, u64)> {
+    let counts = interruption.evacuation.as_ref()?.tally.counts();
+    Some((counts.overridden, counts.lost))
 }
 
 fn takes_back(entry: &Entry) -> bool {

@@ -1,5 +1,6 @@
 //! The drain plan: from pods, rules, budgets, deadline and now to what to do and when to wake.
 
+mod arrivals;
 mod budgets;
 mod plan;
 mod pod;
@@ -7,6 +8,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+pub use arrivals::Arrivals;
 pub use budgets::{Budget, Budgets, Claims, Cover};
 pub use plan::{Candidate, Hold, Plan, Signal, Situation, grace_to_send, last_moment, plan};
 pub use pod::{Attempt, Phase, Pod, Role, Termination, Toleration};
