@@ -58,7 +58,8 @@ impl Fleet {
             .await;
         let written = self.absorb_node(site, node, answer);
         if written.as_ref().is_err_and(ApiError::is_conflict) {
-            self.read_node(site, node).await?;
+            let answer = self.api(site)?.call(priority, &Call::get(path(node))).await;
+            self.absorb_node(site, node, answer)?;
         }
         written
     }
@@ -67,7 +68,7 @@ impl Fleet {
     pub async fn read_node(&self, site: &Site, node: &Node) -> Result<(), ApiError> {
         let answer = self
             .api(site)?
-            .call(Priority::Cordon, &Call::get(path(node)))
+            .call(Priority::Cordon, &Call::get(path(node)).hurried())
             .await;
         self.absorb_node(site, node, answer)
             .or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })

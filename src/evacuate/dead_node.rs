@@ -11,6 +11,7 @@ use super::steps::Done;
 use crate::domain::clock::{Clock, seconds};
 use crate::domain::drain::{Attempt, Candidate, Pod};
 use crate::domain::node_edit::OUT_OF_SERVICE;
+use crate::domain::policy::Action;
 use crate::telemetry::Step;
 
 /// How long failing signals are retried on an instance that is off before we go on without them.
@@ -20,13 +21,11 @@ const VOLUMES_PATIENCE: SignedDuration = seconds(10);
 
 impl Evacuation {
     /// However late a notice is, each pod is signalled before anything cuts the drain short.
-    pub(super) fn signals_are_out(&self, clock: &mut Clock) -> bool {
-        let Some(drain) = self
-            .drain
-            .as_ref()
-            .filter(|_| self.store.current.evacuation.is_some())
-        else {
-            return true;
+    pub(super) fn signals_are_out(&self, view: &View, clock: &mut Clock) -> bool {
+        let drains =
+            view.assessment.action >= Action::Drain && self.store.current.evacuation.is_some();
+        let Some(drain) = self.drain.as_ref().filter(|_| drains) else {
+            return !drains || view.target.node.is_none();
         };
         let is_failing = |candidate: &Candidate| {
             !candidate.is_signalled() && matches!(candidate.attempt, Attempt::Failed { .. })
@@ -81,7 +80,7 @@ impl Evacuation {
         let freeing = view.assessment.is_dead
             && (self.node_is_behind() || self.drain.as_ref().is_some_and(has_pods));
         view.assessment.is_off
-            && self.signals_are_out(clock)
+            && self.signals_are_out(view, clock)
             && (!freeing || self.has_been_off_for(VOLUMES_PATIENCE, clock))
     }
 

@@ -34,7 +34,7 @@ pub struct Drain {
     budgets: watch::Receiver<()>,
     burst: watch::Receiver<()>,
     held_by_burst: bool,
-    cordon_answered: bool,
+    pub cordon_answered: bool,
     /// When the cordon was answered and no burst held us any more.
     released: Option<Timestamp>,
     under_way: bool,
@@ -139,8 +139,7 @@ impl Drain {
             .any(|candidate| candidate.role == Role::Own);
     }
 
-    /// Returns whether any pod may be touched yet. The write to the Node was guarded, so its
-    /// answer also shows that the Node's name is still its own.
+    /// Returns whether any pod may be touched yet.
     pub fn follow_cordons(&mut self, site: &Site, write_answered: bool, clock: &mut Clock) -> bool {
         self.burst.mark_unchanged();
         self.held_by_burst = self.cx.pacing.burst_holds(site, &self.instance, clock);

@@ -17,6 +17,7 @@ impl Evacuation {
         let View {
             target, assessment, ..
         } = view;
+        let written = !self.node_is_behind();
         let progress = self
             .store
             .current
@@ -29,6 +30,7 @@ impl Evacuation {
             .filter(|_| !view.paused && (progress.is_some() || assessment.is_dead));
         if let Some(drain) = &mut self.drain {
             if let Some(node) = node {
+                drain.pods.residents_cleared |= written;
                 drain.cast(
                     target,
                     node,
@@ -70,6 +72,7 @@ impl Evacuation {
                 own_node: false,
             };
         };
+
         let may_touch = drain.follow_cordons(&view.target.site, write_answered, clock);
         let empty_since = progress.filter(|_| may_touch).and_then(|progress| {
             drain.make_plan(view, pre_drain_hook, clock);
@@ -111,9 +114,7 @@ impl Evacuation {
         };
         let (fleet, site) = (&self.cx.fleet, &view.target.site);
         let needs_clearing = |candidate: &&Candidate| {
-            let may_be_touched = !candidate.pod.node_bound
-                && (candidate.role != Role::Skip || view.assessment.is_dead);
-            may_be_touched && !drain.pods.is_cleared(&candidate.pod)
+            !candidate.pod.node_bound && !drain.pods.is_cleared(&candidate.pod)
         };
         let newcomers: Vec<Uid> = drain
             .candidates
@@ -121,7 +122,7 @@ impl Evacuation {
             .filter(needs_clearing)
             .map(|candidate| candidate.pod.meta.uid.clone())
             .collect();
-        if !newcomers.is_empty() {
+        if drain.cordon_answered && !newcomers.is_empty() {
             let (fleet, site, node) = (fleet.clone(), site.clone(), node.clone());
             self.steps.want(Step::ReadNode, "", || async move {
                 // If the Node cannot be read, the index is the best that we have.

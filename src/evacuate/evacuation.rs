@@ -239,8 +239,8 @@ impl Evacuation {
 
     /// Returns whether the interruption changed after the record was last compared with it.
     fn act(&mut self, view: &View, clock: &mut Clock) -> bool {
-        self.follow_pods(view, clock);
         self.write_node(view, clock);
+        self.follow_pods(view, clock);
         let drain = self.drive_drain(view, clock);
         // What the plan just found may call for the load balancer label or the out-of-service taint.
         self.write_node(view, clock);

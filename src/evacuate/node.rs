@@ -152,7 +152,7 @@ impl Evacuation {
                     .as_ref()
                     .is_some_and(|drain| !drain.protects_a_pod));
         let out_of_service = assessment.is_dead
-            && (added.contains(&Change::OutOfService) || self.signals_are_out(clock));
+            && (added.contains(&Change::OutOfService) || self.signals_are_out(view, clock));
         let on_karpenter = node.meta.labels.contains_key(KARPENTER_LABEL);
         let changes = [
             (Change::Mark, assessment.action == Action::Mark),

@@ -53,6 +53,8 @@ pub struct Pods {
     /// A pod names its Node by name alone. These were seen before the Node was last found to be
     /// ours still, so they are not the pods of a new Node of the same name.
     cleared: HashSet<Uid>,
+    /// The guarded write that goes with the first list clears all of its pods.
+    pub residents_cleared: bool,
     tries: HashMap<Uid, Tries>,
     calls: FuturesUnordered<BoxFuture<'static, Answered>>,
     pub given: Vec<Given>,
@@ -77,6 +79,7 @@ impl Pods {
             watch_trouble: Trouble::default(),
             arrivals: Arrivals::default(),
             cleared: HashSet::new(),
+            residents_cleared: false,
             tries: HashMap::new(),
             calls: FuturesUnordered::new(),
             given: Vec::new(),
@@ -84,7 +87,13 @@ impl Pods {
     }
 
     pub fn is_cleared(&self, pod: &Pod) -> bool {
-        self.arrivals.is_resident(pod) || self.cleared.contains(&pod.meta.uid)
+        (self.residents_cleared && self.arrivals.is_resident(pod))
+            || self.cleared.contains(&pod.meta.uid)
+    }
+
+    /// The list has come, and is known to be of our Node.
+    pub fn is_trusted(&self) -> bool {
+        self.table.is_listed() && (self.residents_cleared || !self.cleared.is_empty())
     }
 
     pub fn clear(&mut self, pods: &[Uid]) {

@@ -54,7 +54,8 @@ impl Evacuation {
             .and_then(Deadline::soft)
             .is_some_and(|at| clock.reached(at));
         let drill_over = soft_deadline_passed && assessment.is_only(Kind::Drill);
-        let over = vanished || drill_over || (assessment.is_off && self.signals_are_out(clock));
+        let over =
+            vanished || drill_over || (assessment.is_off && self.signals_are_out(view, clock));
         if soft_deadline_passed && !over {
             self.report_blocked_drain();
         }

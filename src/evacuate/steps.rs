@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{AbortHandle, BoxFuture, abortable};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
@@ -87,6 +87,7 @@ struct State {
     running: bool,
     /// Asked for in this pass. A failure that nobody asks to retry is history.
     wanted: bool,
+    abort: Option<AbortHandle>,
     conflicts: u32,
     backoff: Backoff,
     not_before: Option<Instant>,
@@ -115,8 +116,12 @@ impl Steps {
                 .is_none_or(|moment| moment <= Instant::now())
         {
             (state.running, state.not_before) = (true, None);
-            self.running
-                .push(call().map(|result| (key, result)).boxed());
+            let (call, handle) = abortable(call());
+            state.abort = Some(handle);
+            self.running.push(
+                call.map(|result| (key, result.unwrap_or(Ok(Done::Nothing))))
+                    .boxed(),
+            );
         }
     }
 
@@ -127,6 +132,14 @@ impl Steps {
     }
 
     pub fn end_pass(&mut self) {
+        // In a storm it is still at the gate, behind the cordon whose answer has made it needless.
+        let needless = self
+            .states
+            .iter()
+            .filter(|((step, _), state)| *step == Step::ReadNode && !state.wanted);
+        needless
+            .filter_map(|(_, state)| state.abort.as_ref())
+            .for_each(AbortHandle::abort);
         self.states.retain(|_, state| state.wanted || state.running);
     }
 

@@ -34,7 +34,10 @@ pub fn update(
             tally.name_overridden(given.pod.meta.path(), hold.to_string());
         }
     }
-    for candidate in &drain.candidates {
+    for candidate in drain.candidates.iter().filter(|candidate| {
+        drain.pods.is_trusted()
+            && (candidate.pod.node_bound || drain.pods.is_cleared(&candidate.pod))
+    }) {
         let (pod, uid) = (&candidate.pod, &candidate.pod.meta.uid);
         match (candidate.role, pod.termination) {
             (Role::Skip, _) | (Role::Returning, None) => tally.note(uid, Fate::Skipped),

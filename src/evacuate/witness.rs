@@ -37,7 +37,7 @@ impl Witness {
             target, assessment, ..
         } = view;
         self.had_node |= target.node.is_some() || progress.cordoned.is_some();
-        self.listed_pods |= drain.is_some_and(|drain| drain.pods.table.is_listed());
+        self.listed_pods |= drain.is_some_and(|drain| drain.pods.is_trusted());
         if target.has_object() {
             let unreachable = (target.reach != Reach::Reachable)
                 .then(|| "its cluster cannot be reached".to_owned());
