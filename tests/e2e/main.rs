@@ -2,4 +2,5 @@
 //!
 //! `tests/stack/lib.rs` has a map of what they run on, and a test to start from.
 
+mod drain;
 mod stack;
