@@ -3,4 +3,5 @@
 //! `tests/stack/lib.rs` has a map of what they run on, and a test to start from.
 
 mod drain;
+mod lifecycle;
 mod stack;
