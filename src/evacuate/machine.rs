@@ -85,7 +85,14 @@ impl Evacuation {
 
     pub(super) fn write_machine(&mut self, view: &View, deletion: Deletion, clock: &mut Clock) {
         let undecided = view.assessment.live.is_empty() && !view.doubted.is_empty();
-        let Some(machine) = view.target.machine.clone().filter(|_| !undecided) else {
+        // Replicas race on the Node alone, and the Machine copies what won there.
+        let node_first = !view.target.node_unproven && !self.node_is_settled();
+        let Some(machine) = view
+            .target
+            .machine
+            .clone()
+            .filter(|_| !undecided && !node_first)
+        else {
             return;
         };
         let has = |key: &str| machine.meta.annotations.contains_key(key);
