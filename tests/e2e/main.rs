@@ -3,5 +3,6 @@
 //! `tests/stack/lib.rs` has a map of what they run on, and a test to start from.
 
 mod drain;
+mod faults;
 mod lifecycle;
 mod stack;
