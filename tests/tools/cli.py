@@ -18,7 +18,7 @@ Usage: ./dev COMMAND
   demo [--keep]   Watch a Spot warning drain a Node on a local cluster; --keep leaves it up
   test [ARGS...]  Run the tests; ARGS go to `cargo test`
   chaos [--seed N]
-                  Run a thousand notices through random faults, for about ten minutes
+                  Interrupt a thousand Nodes, ten at a time, under random faults
   fuzz [--seconds N]
                   Fuzz the message parser, for a minute unless told otherwise
   lint            Run the formatters' checks and the linters
