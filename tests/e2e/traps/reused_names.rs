@@ -53,3 +53,40 @@ async fn a_write_that_is_under_way_never_hits_a_newer_object_of_the_same_name() 
         new.assert_untouched(&stack).await;
     }
 }
+
+#[tokio::test]
+async fn behind_frozen_watches_a_newer_node_machine_or_pod_of_the_same_name_is_never_hit() {
+    let builder = Stack::builder().cluster_api(V1Beta2).proxied();
+    let stack = builder.start().await;
+    let writable = Worker::create(&stack, "writable").await;
+    let unwritable = Worker::create(&stack, "unwritable").await;
+    let draining = Worker::create(&stack, "draining").await;
+    let slow = pod("slow").on("draining").grace(100).stops_in(secs(100));
+    slow.create(&stack).await;
+    let spotdrain = stack.spotdrain().start().await;
+    stack.aws.send(&draining.warning());
+    draining.until_evacuated(&stack).await;
+    stack.pods().until_gone("draining").await;
+
+    stack.proxy().freeze_watches("/nodes?");
+    stack.proxy().freeze_watches("/machines?");
+    // With no conflict to give the new Node away, its pods look like the old one's.
+    let cordons = stack.proxy().on("PATCH", "/nodes/unwritable");
+    cordons.fail(500, "InternalError", "a webhook is away");
+    let mut successors = Vec::new();
+    for old in [&writable, &unwritable, &draining] {
+        successors.push(replace(&stack, old).await);
+    }
+    stack
+        .aws
+        .send_all([&writable.warning(), &unwritable.warning()]);
+
+    for old in [&writable, &unwritable, &draining] {
+        old.until_logged(&spotdrain, "evacuation ended").await;
+    }
+    stack.proxy().cut_watches("");
+    stack.aws.until_queue_is_empty().await;
+    for new in successors {
+        new.assert_untouched(&stack).await;
+    }
+}
