@@ -17,6 +17,8 @@ Usage: ./dev COMMAND
 
   demo [--keep]   Watch a Spot warning drain a Node on a local cluster; --keep leaves it up
   test [ARGS...]  Run the tests; ARGS go to `cargo test`
+  bench [ARGS...]
+                  Measure the release binary beside its peers; see `./dev bench --help`
   chaos [--seed N]
                   Interrupt a thousand Nodes, ten at a time, under random faults
   fuzz [--seconds N]
@@ -50,6 +52,8 @@ def main(arguments: list[str]) -> int:
 def _dispatch(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
         return _test(arguments[1:])
+    if arguments[:1] == ["bench"]:
+        return _bench(arguments[1:])
     if arguments in (["demo"], ["demo", "--keep"]):
         return _demo(arguments[1:])
     wants_help = bool({"help", "--help", "-h"}.intersection(arguments))
@@ -79,10 +83,30 @@ def _demo(flags: list[str]) -> int:
     prerequisites.require_rust()
     env = _stack_env()
     check(["cargo", "build", "--locked", "--bins", "--examples"], env=env)
-    workspace = json.loads(output(["cargo", "metadata", "--no-deps", "--format-version=1"]))
-    built = Path(workspace["target_directory"]) / "debug"
+    built = _target_directory() / "debug"
     env["SPOTDRAIN_BIN"] = str(built / "spotdrain")
     return run([built / "examples/demo", *flags], env=env, cleans_up=True)
+
+
+def _bench(flags: list[str]) -> int:
+    if sys.platform != "linux":
+        raise DevError("the benchmark reads /proc, so it runs only on Linux")
+    prerequisites.require_rust()
+    env = _stack_env()
+    build = ["cargo", "build", "--locked", "--release", "--package=spotdrain"]
+    # Built alone, the product has exactly the features that it ships with. Named beside the
+    # harness, it lends them to it, so that the two share their compiled dependencies.
+    check(build)
+    check([*build, "--package=bench", "--bin=bench"])
+    built = _target_directory() / "release"
+    env["SPOTDRAIN_BIN"] = str(built / "spotdrain")
+    # Programs run in the checkout, but the paths in the flags are the caller's.
+    return run([built / "bench", f"--directory={Path.cwd()}", *flags], env=env, cleans_up=True)
+
+
+def _target_directory() -> Path:
+    workspace = json.loads(output(["cargo", "metadata", "--no-deps", "--format-version=1"]))
+    return Path(workspace["target_directory"])
 
 
 def _stack_env() -> dict[str, str]:

@@ -21,6 +21,7 @@ def lint() -> None:
     go = catalog.CAPI_MANAGER.go_programs()
 
     ruff: list[str | Path] = [linters / "ruff", "--config", HERE / "ruff.toml"]
+    clippy = ["cargo", "clippy", "--locked", "--workspace", "--all-targets"]
     templates = sorted(CHECKOUT.glob("infra/cloudformation/*.yaml"))
     # The quick ones come first.
     commands: dict[str, Sequence[str | Path]] = {
@@ -32,7 +33,7 @@ def lint() -> None:
         "mypy": [linters / "mypy", "--strict", "--cache-dir=.cache/mypy", "dev", HERE],
         "cfn-lint": [linters / "cfn-lint", *templates],
         "go vet": [go / "go", "-C", capi.SOURCE, "vet", "./..."],
-        "clippy": ["cargo", "clippy", "--locked", "--all-targets", "--", "--deny=warnings"],
+        "clippy": [*clippy, "--", "--deny=warnings"],
     }
 
     failed = [] if _go_is_formatted(go / "gofmt") else ["gofmt"]

@@ -1,0 +1,112 @@
+//! Makes one API server look like many workload clusters: a hundred real ones would not fit.
+//!
+//! Each front has a port of its own, speaks TLS, and shows only the Nodes of its cluster. Pods need
+//! no such filter, because they are asked for by Node.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::HOST;
+use http::{Request, Response};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use kube::client::Body;
+use stack::ControlPlane;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::listen;
+use crate::stage::kubeconfig_via;
+
+/// The label that puts a Node in a cluster.
+pub const CLUSTER_LABEL: &str = "bench-cluster";
+
+pub struct Front {
+    pub kubeconfig: String,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+struct View {
+    upstream: kube::Client,
+    cluster: String,
+    delay: Duration,
+}
+
+impl Front {
+    /// Holds each request back for `delay`.
+    pub async fn start(plane: &ControlPlane, cluster: &str, delay: Duration) -> Self {
+        let tls = acceptor(plane);
+        let view = Arc::new(View {
+            upstream: plane.client(),
+            cluster: cluster.to_owned(),
+            delay,
+        });
+        let listening = listen(move |connection| {
+            let (tls, view) = (tls.clone(), view.clone());
+            async move {
+                if let Ok(connection) = tls.accept(connection).await {
+                    let service = service_fn(|request| view.clone().forward(request));
+                    let server = http1::Builder::new();
+                    _ = server
+                        .serve_connection(TokioIo::new(connection), service)
+                        .await;
+                }
+            }
+        });
+        Self::new(plane, listening.await)
+    }
+
+    /// Takes connections and never says a word, which holds a client up longer than a refusal.
+    pub async fn dead(plane: &ControlPlane) -> Self {
+        let listening = listen(|connection| async move {
+            let _kept_open = connection;
+            std::future::pending::<()>().await;
+        });
+        Self::new(plane, listening.await)
+    }
+
+    fn new(plane: &ControlPlane, (port, accepting): (u16, AbortOnDropHandle<()>)) -> Self {
+        Self {
+            kubeconfig: kubeconfig_via(plane, &format!("https://127.0.0.1:{port}")),
+            _accepting: accepting,
+        }
+    }
+}
+
+impl View {
+    async fn forward(self: Arc<Self>, request: Request<Incoming>) -> kube::Result<Response<Body>> {
+        let (mut head, body) = request.into_parts();
+        head.headers.remove(HOST);
+        if head.uri.path() == "/api/v1/nodes" {
+            let (query, cluster) = (head.uri.query().unwrap_or_default(), &self.cluster);
+            let narrowed =
+                format!("/api/v1/nodes?labelSelector={CLUSTER_LABEL}%3D{cluster}&{query}");
+            head.uri = narrowed.parse().unwrap();
+        }
+        let body = body.collect().await.map_err(kube::Error::HyperError)?;
+        if !self.delay.is_zero() {
+            tokio::time::sleep(self.delay).await;
+        }
+        let request = Request::from_parts(head, body.to_bytes().into());
+        self.upstream.send(request).await
+    }
+}
+
+/// With the API server's own certificate, which the kubeconfig trusts.
+fn acceptor(plane: &ControlPlane) -> TlsAcceptor {
+    let certificate = CertificateDer::from_pem_file(plane.folder().join("serving.crt")).unwrap();
+    let key = PrivateKeyDer::from_pem_file(plane.folder().join("serving.key")).unwrap();
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key);
+    Arc::new(config.unwrap()).into()
+}

@@ -1,0 +1,105 @@
+//! The scenarios. Each one sets its stage, measures its contenders and judges its goals.
+
+mod backlog;
+mod budget;
+mod fleet;
+mod idle;
+mod scheduler;
+mod single;
+mod storm;
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+use stack::millis;
+
+use crate::contenders::Contender;
+use crate::options::Options;
+use crate::report::{Figure, Outcome};
+
+const ADDED_ROUND_TRIP: Duration = millis(50);
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Scenario {
+    /// One warning, 10 pods
+    Single,
+    /// 200 warnings at once
+    Storm,
+    /// 1,000 warnings at once; the floor runs only if --contenders names it
+    Flood,
+    /// 12 replicas through maxUnavailable: 1
+    Budget,
+    /// 40 of 41 Nodes warned, under the real scheduler
+    Scheduler,
+    /// A warning behind 5,000 foreign messages
+    Backlog,
+    /// 5,000 Machines and Nodes, idle
+    Idle,
+    /// 100 workload clusters, one dead and one slow
+    Fleet,
+    /// `single`, with 50 ms added to SQS and the API server
+    LatencySingle,
+    /// `storm`, likewise
+    LatencyStorm,
+    /// `backlog`, likewise
+    LatencyBacklog,
+}
+
+impl Scenario {
+    pub async fn run(self, options: &Options) -> Outcome {
+        match self {
+            Self::Single => single::run(options, Duration::ZERO).await,
+            Self::Storm => storm::run(options, Duration::ZERO).await,
+            Self::Flood => storm::run_flood(options).await,
+            Self::Budget => budget::run(options).await,
+            Self::Scheduler => scheduler::run(options).await,
+            Self::Backlog => backlog::run(options, Duration::ZERO).await,
+            Self::Idle => idle::run(options).await,
+            Self::Fleet => fleet::run(options).await,
+            Self::LatencySingle => single::run(options, ADDED_ROUND_TRIP).await,
+            Self::LatencyStorm => storm::run(options, ADDED_ROUND_TRIP).await,
+            Self::LatencyBacklog => backlog::run(options, ADDED_ROUND_TRIP).await,
+        }
+    }
+}
+
+fn titled(title: &str, latency: Duration) -> Outcome {
+    if latency.is_zero() {
+        Outcome::new(title)
+    } else {
+        Outcome::new(format!("{title}; {latency:?} added to each round trip"))
+    }
+}
+
+/// The peers are measured once, without latency.
+fn contenders_at(options: &Options, latency: Duration) -> Vec<Contender> {
+    options.among(if latency.is_zero() {
+        Contender::ALL
+    } else {
+        Contender::WITHOUT_PEERS
+    })
+}
+
+/// One contender a turn, but those that spend the scenario waiting share one.
+fn turns(contenders: &[Contender], waiting: &[Contender]) -> Vec<Vec<Contender>> {
+    let (shared, alone): (Vec<_>, Vec<_>) = contenders
+        .iter()
+        .partition(|contender| waiting.contains(contender));
+    let mut turns: Vec<_> = alone.into_iter().map(|one| vec![one]).collect();
+    let place = contenders.iter().position(|one| waiting.contains(one));
+    if let Some(place) = place {
+        turns.insert(place, shared);
+    }
+    turns
+}
+
+fn judge_against_floor(outcome: &mut Outcome, factor: f64) {
+    let ratio = outcome.ratio(Contender::Spotdrain, Contender::Floor, Figure::LastSignal);
+    outcome.at_most(factor, "the last signal within {} × the floor", ratio);
+}
+
+fn judge_no_pod_lost(outcome: &mut Outcome) {
+    let lost = outcome.figure(Contender::Spotdrain, Figure::Lost);
+    outcome.at_most(0.0, "no pod lost", lost);
+}

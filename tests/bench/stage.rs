@@ -1,0 +1,183 @@
+//! A control plane with Cluster API's CRDs and no reconciler, and the objects to drain on it.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, stream};
+use stack::prelude::*;
+
+use crate::network::DelayLine;
+
+pub const PODS_PER_NODE: usize = 10;
+
+/// Enough to keep the API server busy.
+const SET_UP_CALLS_IN_FLIGHT: usize = 16;
+/// Set-up grows with `--scale`, and only a broken run waits this long.
+pub const SET_UP_PATIENCE: Duration = secs(600);
+
+pub struct Stage {
+    /// The round trip that is added between a contender and both the API server and SQS.
+    pub latency: Duration,
+    line: Option<DelayLine>,
+    pub plane: ControlPlane,
+}
+
+/// A Node, and its Machine of the same name.
+#[derive(Clone)]
+pub struct Worker {
+    pub name: String,
+    pub instance: String,
+}
+
+impl Worker {
+    pub fn of(node: &Object) -> Self {
+        Self {
+            name: node.name().to_owned(),
+            instance: node.instance_id().to_owned(),
+        }
+    }
+}
+
+impl Stage {
+    /// One self-hosted Cluster.
+    pub async fn start(latency: Duration) -> Self {
+        Self::self_hosted(ControlPlaneOptions::default(), latency).await
+    }
+
+    /// The same, with the real scheduler and the controllers of Deployments and budgets.
+    pub async fn with_controllers() -> Self {
+        let options = ControlPlaneOptions {
+            controllers: ["deployment", "replicaset", "disruption"]
+                .map(String::from)
+                .into(),
+            scheduler: true,
+            ..ControlPlaneOptions::default()
+        };
+        Self::self_hosted(options, Duration::ZERO).await
+    }
+
+    /// A management cluster with no Cluster yet.
+    pub async fn management(options: ControlPlaneOptions) -> Self {
+        let plane = ControlPlane::start(options).await;
+        plane.install_cluster_api(V1Beta2).await;
+        Self {
+            latency: Duration::ZERO,
+            line: None,
+            plane,
+        }
+    }
+
+    async fn self_hosted(options: ControlPlaneOptions, latency: Duration) -> Self {
+        let mut stage = Self::management(options).await;
+        if !latency.is_zero() {
+            stage.latency = latency;
+            stage.line = Some(DelayLine::start(&stage.server(), latency).await);
+        }
+        cluster(CLUSTER_NAME)
+            .kubeconfig(&stage.kubeconfig())
+            .create(&stage.plane)
+            .await;
+        stage
+    }
+
+    /// Every contender is the same user, and the only one in the audit log.
+    pub fn kubeconfig(&self) -> String {
+        kubeconfig_via(&self.plane, &self.server())
+    }
+
+    pub fn server(&self) -> String {
+        match &self.line {
+            Some(line) => line.url.clone(),
+            None => server_of(&self.plane),
+        }
+    }
+
+    pub fn token(&self) -> String {
+        let kubeconfig = parsed_kubeconfig(&self.plane);
+        let token = &kubeconfig["users"][0]["user"]["token"];
+        token.as_str().unwrap().to_owned()
+    }
+
+    pub async fn add_workers(&self, prefix: &str, count: usize) -> Vec<Worker> {
+        for_each(0..count, async |index| {
+            let name = format!("{prefix}-{index}");
+            let node = node(&name).create(&self.plane).await;
+            machine(&name).on(&node).create(&self.plane).await;
+            Worker::of(&node)
+        })
+        .await
+    }
+
+    /// Leaves nothing of a trial for the next contender to find.
+    pub async fn remove_workers(&self, workers: &[Worker]) {
+        for worker in workers {
+            self.plane.kubelet().power_off(&worker.name);
+            self.plane.machines().remove(&worker.name).await;
+            self.plane.nodes().remove(&worker.name).await;
+        }
+        let pods = self.plane.pods();
+        for_each(pods.list().await, async |pod| pods.remove(pod.name()).await).await;
+    }
+
+    /// Waits until the contender has finished no call for this long, or gives up after `limit`.
+    pub async fn until_quiet(&self, quiet: Duration, limit: Duration) {
+        let log = self.plane.folder().join("audit.log");
+        let size = || fs::metadata(&log).map_or(0, |file| file.len());
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            let before = size();
+            tokio::time::sleep(quiet + self.latency * 4).await;
+            if size() == before {
+                return;
+            }
+        }
+    }
+}
+
+/// Fills each Node with running pods that need `stop_time` after their signal.
+pub async fn add_pods(plane: &ControlPlane, workers: &[Worker], stop_time: Duration) {
+    let places = workers
+        .iter()
+        .flat_map(|worker| (0..PODS_PER_NODE).map(move |index| (&worker.name, index)));
+    for_each(places, async |(node, index)| {
+        pod(&format!("{node}-{index}"))
+            .on(node)
+            .stops_in(stop_time)
+            .create_without_waiting(plane)
+            .await;
+    })
+    .await;
+
+    let pending = "/api/v1/pods?fieldSelector=status.phase%3DPending&limit=1";
+    within("every pod runs", SET_UP_PATIENCE, async || {
+        let request = http::Request::get(pending).body(Vec::new()).unwrap();
+        let list: Value = plane.client().request(request).await.unwrap();
+        list["items"] == json!([])
+    })
+    .await;
+}
+
+/// Runs set-up steps side by side, and keeps their order.
+pub async fn for_each<I, T>(
+    items: impl IntoIterator<Item = I>,
+    step: impl AsyncFn(I) -> T,
+) -> Vec<T> {
+    let steps = stream::iter(items).map(|item| step(item));
+    steps.buffered(SET_UP_CALLS_IN_FLIGHT).collect().await
+}
+
+/// The contender's kubeconfig, with another address for the API server.
+pub fn kubeconfig_via(plane: &ControlPlane, server: &str) -> String {
+    let mut kubeconfig = parsed_kubeconfig(plane);
+    kubeconfig["clusters"][0]["cluster"]["server"] = server.into();
+    kubeconfig.to_string()
+}
+
+fn server_of(plane: &ControlPlane) -> String {
+    let server = &parsed_kubeconfig(plane)["clusters"][0]["cluster"]["server"];
+    server.as_str().unwrap().to_owned()
+}
+
+fn parsed_kubeconfig(plane: &ControlPlane) -> Value {
+    serde_json::from_str(&plane.kubeconfig(User::Spotdrain)).unwrap()
+}
