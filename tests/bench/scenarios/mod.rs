@@ -40,7 +40,7 @@ pub enum Scenario {
     Fleet,
     /// `single`, with 50 ms added to SQS and the API server
     LatencySingle,
-    /// `storm`, likewise
+    /// `storm` with 50 warnings, likewise
     LatencyStorm,
     /// `backlog`, likewise
     LatencyBacklog,

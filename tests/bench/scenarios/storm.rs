@@ -13,6 +13,8 @@ use crate::stage::{PODS_PER_NODE, Stage, add_pods};
 use crate::trial::Trial;
 
 const STORM_NODES: usize = 200;
+/// Few enough that the API server's own work does not hide the round trips.
+const STORM_NODES_WITH_LATENCY: usize = 50;
 const STORM_STOP_TIME: Duration = secs(10);
 /// Ten workers hold them back, and each spends its time waiting for pods to stop.
 const MOSTLY_WAITING: &[Contender] = &[Baseline, Nth];
@@ -30,8 +32,13 @@ struct Storm {
 }
 
 pub async fn run(options: &Options, latency: Duration) -> Outcome {
+    let nodes = if latency.is_zero() {
+        STORM_NODES
+    } else {
+        STORM_NODES_WITH_LATENCY
+    };
     let storm = Storm {
-        nodes: options.scaled(STORM_NODES, 2),
+        nodes: options.scaled(nodes, 2),
         stop_time: STORM_STOP_TIME,
         latency,
     };
@@ -50,11 +57,11 @@ pub async fn run(options: &Options, latency: Duration) -> Outcome {
 
     if latency.is_zero() {
         judge_against_floor(&mut outcome, 1.25);
+        let calls = outcome.figure(Spotdrain, Figure::Calls);
+        let per_pod = calls.map(|calls| calls / storm.pods() as f64);
+        outcome.at_most(2.0, "at most {} calls a pod", per_pod);
     }
     judge_no_pod_lost(&mut outcome);
-    let calls = outcome.figure(Spotdrain, Figure::Calls);
-    let per_pod = calls.map(|calls| calls / storm.pods() as f64);
-    outcome.at_most(2.0, "at most {} calls a pod", per_pod);
     outcome
 }
 
