@@ -30,7 +30,7 @@ pub struct ControlPlane {
     controllers: Mutex<Vec<Process>>,
     reconcilers: Mutex<Option<Process>>,
     api_server: Mutex<Option<Process>>,
-    _etcd: Etcd,
+    etcd: Etcd,
     port: Port,
     workdir: Workdir,
     access: Access,
@@ -40,11 +40,34 @@ pub struct ControlPlane {
     pub(super) revoked: Mutex<Vec<(String, String)>>,
 }
 
+/// The objects of a control plane that has stopped. Copying many is faster than creating them.
+pub struct Snapshot(Workdir);
+
 impl ControlPlane {
     /// A further cluster; [`Stack`](crate::Stack) starts the first one or two.
     pub async fn start(options: ControlPlaneOptions) -> Self {
+        Self::start_with(options, None).await
+    }
+
+    /// Its address and tokens are new, so a kubeconfig Secret has to be written again.
+    pub async fn restore(options: ControlPlaneOptions, snapshot: &Snapshot) -> Self {
+        Self::start_with(options, Some(snapshot)).await
+    }
+
+    pub fn into_snapshot(mut self) -> Snapshot {
+        self.stop_api_server();
+        self.etcd.stop();
+        let folder = Workdir::new("snapshot");
+        programs::copy_etcd_data(&self.workdir, &folder);
+        Snapshot(folder)
+    }
+
+    async fn start_with(options: ControlPlaneOptions, snapshot: Option<&Snapshot>) -> Self {
         let _turn = turn_to_start().await;
         let workdir = Workdir::new("cluster");
+        if let Some(Snapshot(folder)) = snapshot {
+            programs::copy_etcd_data(folder, &workdir);
+        }
         let port = Port::reserve();
         let access = Access::new(port.number);
         access.write_files(&workdir);
@@ -61,7 +84,7 @@ impl ControlPlane {
             controllers: Mutex::default(),
             reconcilers: Mutex::default(),
             api_server: Mutex::default(),
-            _etcd: Etcd::start(&workdir).await,
+            etcd: Etcd::start(&workdir).await,
             port,
             workdir,
             access,
@@ -73,7 +96,9 @@ impl ControlPlane {
         plane.start_api_server().await;
         plane.start_controllers();
         plane.kubelet.start();
-        plane.create_role().await;
+        if snapshot.is_none() {
+            plane.create_role().await;
+        }
         for namespace in ["default", "kube-system", "kube-node-lease"] {
             plane
                 .api(NAMESPACE)

@@ -15,7 +15,7 @@ mod rights;
 pub use access::User;
 pub(crate) use answer::insist;
 pub use audit::ApiCall;
-pub use control_plane::{ControlPlane, ControlPlaneOptions};
+pub use control_plane::{ControlPlane, ControlPlaneOptions, Snapshot};
 pub use crds::CapiVersion;
 pub use object::Object;
 pub use objects::{Change, Objects};

@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use crate::host::process::{Process, Watchdog};
 use crate::host::workdir::Workdir;
 
 /// Unix sockets in the working folder need no port. etcd wants their names shaped as host:port.
 const ETCD_SOCKET: &str = "etcd:0";
+const ETCD_DATA: &str = "etcd-data";
 const ETCD_PEER: &str = "unix://peer:0";
 
 /// Each served resource costs a cache and an etcd connection at start-up.
@@ -41,7 +43,7 @@ pub(super) struct Etcd {
 
 impl Etcd {
     pub async fn start(workdir: &Workdir) -> Self {
-        let data = workdir.path().join("etcd-data");
+        let data = workdir.path().join(ETCD_DATA);
         let data_watchdog = Watchdog::new(["rm".as_ref(), "-rf".as_ref(), data.as_os_str()]);
         let flags = [
             format!("--data-dir={}", data.display()),
@@ -65,6 +67,18 @@ impl Etcd {
             _data_watchdog: data_watchdog,
         }
     }
+
+    pub fn stop(&mut self) {
+        self.process.kill();
+    }
+}
+
+/// Copies etcd's data between working folders.
+pub(super) fn copy_etcd_data(from: &Workdir, to: &Workdir) {
+    let mut copy = Command::new("cp");
+    copy.arg("-Rp").arg(from.path().join(ETCD_DATA));
+    let status = copy.arg(to.path()).status().unwrap();
+    assert!(status.success(), "cannot copy etcd's data");
 }
 
 impl Drop for Etcd {

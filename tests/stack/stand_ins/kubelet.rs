@@ -93,6 +93,11 @@ impl Kubelet {
         });
     }
 
+    /// How many pods it has taken up so far.
+    pub fn pods_started(&self) -> usize {
+        self.shared.state.lock().started.len()
+    }
+
     /// Every signal so far, oldest first.
     pub fn signals(&self) -> Vec<Signal> {
         self.shared.state.lock().signals.clone()
