@@ -4,6 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
+use stack::Snapshot;
 use stack::prelude::*;
 
 use crate::network::DelayLine;
@@ -56,28 +57,47 @@ impl Stage {
         Self::self_hosted(options, Duration::ZERO).await
     }
 
+    /// A copy of a self-hosted stage that had this many pods.
+    pub async fn restore(snapshot: &Snapshot, pods: usize, latency: Duration) -> Self {
+        let plane = ControlPlane::restore(ControlPlaneOptions::default(), snapshot).await;
+        let stage = Self::on(plane, latency).await;
+        stage
+            .plane
+            .set_kubeconfig_secret("default", CLUSTER_NAME, &stage.kubeconfig())
+            .await;
+        // The first read of a custom resource fills the API server's cache of it.
+        stage.plane.machines().list().await;
+        let knows_all = async || stage.plane.kubelet().pods_started() == pods;
+        eventually("the kubelet has seen every pod", knows_all).await;
+        stage
+    }
+
     /// A management cluster with no Cluster yet.
-    pub async fn management(options: ControlPlaneOptions) -> Self {
+    pub async fn management(options: ControlPlaneOptions, latency: Duration) -> Self {
         let plane = ControlPlane::start(options).await;
         plane.install_cluster_api(V1Beta2).await;
-        Self {
-            latency: Duration::ZERO,
-            line: None,
-            plane,
-        }
+        Self::on(plane, latency).await
     }
 
     async fn self_hosted(options: ControlPlaneOptions, latency: Duration) -> Self {
-        let mut stage = Self::management(options).await;
-        if !latency.is_zero() {
-            stage.latency = latency;
-            stage.line = Some(DelayLine::start(&stage.server(), latency).await);
-        }
+        let stage = Self::management(options, latency).await;
         cluster(CLUSTER_NAME)
             .kubeconfig(&stage.kubeconfig())
             .create(&stage.plane)
             .await;
         stage
+    }
+
+    async fn on(plane: ControlPlane, latency: Duration) -> Self {
+        let mut line = None;
+        if !latency.is_zero() {
+            line = Some(DelayLine::start(&server_of(&plane), latency).await);
+        }
+        Self {
+            latency,
+            line,
+            plane,
+        }
     }
 
     /// Every contender is the same user, and the only one in the audit log.

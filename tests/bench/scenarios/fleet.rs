@@ -84,7 +84,7 @@ pub async fn run(options: &Options) -> Outcome {
 impl Fleet {
     async fn start() -> Self {
         let (management, workload) = tokio::join!(
-            Stage::management(ControlPlaneOptions::default()),
+            Stage::management(ControlPlaneOptions::default(), Duration::ZERO),
             ControlPlane::start(ControlPlaneOptions::default()),
         );
         Self {

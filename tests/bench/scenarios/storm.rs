@@ -1,5 +1,6 @@
 //! Many warnings at once: 200 beside the peers, and 1,000 for how the cost grows.
 
+use std::iter::repeat_n;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -9,7 +10,7 @@ use super::{contenders_at, judge_against_floor, judge_no_pod_lost, titled, turns
 use crate::contenders::Contender::{self, Baseline, Floor, Nth, Spotdrain};
 use crate::options::Options;
 use crate::report::{Figure, Outcome, Sample};
-use crate::stage::{PODS_PER_NODE, Stage, add_pods};
+use crate::stage::{PODS_PER_NODE, Stage, Worker, add_pods};
 use crate::trial::Trial;
 
 const STORM_NODES: usize = 200;
@@ -24,32 +25,30 @@ const FLOOD_GROWTH: usize = 5;
 /// Without an allowance for noise, exactly linear growth would miss every other time.
 const NOISE: f64 = 1.1;
 
-#[derive(Clone, Copy)]
-struct Storm {
-    nodes: usize,
-    stop_time: Duration,
-    latency: Duration,
-}
-
 pub async fn run(options: &Options, latency: Duration) -> Outcome {
     let nodes = if latency.is_zero() {
         STORM_NODES
     } else {
         STORM_NODES_WITH_LATENCY
     };
-    let storm = Storm {
-        nodes: options.scaled(nodes, 2),
-        stop_time: STORM_STOP_TIME,
-        latency,
-    };
+    let nodes = options.scaled(nodes, 2);
     let title = format!(
-        "{} warnings at once, {PODS_PER_NODE} pods each that take {STORM_STOP_TIME:?} to stop",
-        storm.nodes
+        "{nodes} warnings at once, {PODS_PER_NODE} pods each that take {STORM_STOP_TIME:?} to stop"
     );
     let mut outcome = titled(&title, latency);
-    for _ in 0..options.runs(1) {
-        for turn in turns(&contenders_at(options, latency), MOSTLY_WAITING) {
-            for (contender, sample) in turn.iter().zip(storm.meet(options, &turn).await) {
+    let turns = turns(&contenders_at(options, latency), MOSTLY_WAITING);
+    if !turns.is_empty() {
+        let (original, doomed) = set_up(nodes, STORM_STOP_TIME).await;
+        let snapshot = original.plane.into_snapshot();
+        for turn in repeat_n(&turns, options.runs(1)).flatten() {
+            // Each gets a control plane of its own, and no clock starts until all are ready.
+            let restore = |_| Stage::restore(&snapshot, nodes * PODS_PER_NODE, latency);
+            let stages = join_all(turn.iter().map(restore)).await;
+            let places = turn.iter().zip(&stages);
+            let trials = places.map(|(&one, stage)| Trial::prepare(options, one, stage, &doomed));
+            let trials = join_all(trials).await.into_iter();
+            let samples = join_all(trials.map(|trial| drain(trial, nodes))).await;
+            for (contender, sample) in turn.iter().zip(samples) {
                 outcome.add(contender, sample);
             }
         }
@@ -58,7 +57,7 @@ pub async fn run(options: &Options, latency: Duration) -> Outcome {
     if latency.is_zero() {
         judge_against_floor(&mut outcome, 1.25);
         let calls = outcome.figure(Spotdrain, Figure::Calls);
-        let per_pod = calls.map(|calls| calls / storm.pods() as f64);
+        let per_pod = calls.map(|calls| calls / (nodes * PODS_PER_NODE) as f64);
         outcome.at_most(2.0, "at most {} calls a pod", per_pod);
     }
     judge_no_pod_lost(&mut outcome);
@@ -80,13 +79,9 @@ pub async fn run_flood(options: &Options) -> Outcome {
             for nodes in [few, many] {
                 // With a stop time, only the longer run would share the API server with the
                 // kubelet's removals, and not even the floor would grow linearly.
-                let storm = Storm {
-                    nodes,
-                    stop_time: Duration::ZERO,
-                    latency: Duration::ZERO,
-                };
-                let sample = storm.meet(options, &[contender]).await.remove(0);
-                outcome.add(row(contender, nodes), sample);
+                let (stage, doomed) = set_up(nodes, Duration::ZERO).await;
+                let trial = Trial::prepare(options, contender, &stage, &doomed).await;
+                outcome.add(row(contender, nodes), drain(trial, nodes).await);
             }
         }
     }
@@ -103,29 +98,16 @@ pub async fn run_flood(options: &Options) -> Outcome {
     outcome
 }
 
-impl Storm {
-    fn pods(self) -> usize {
-        self.nodes * PODS_PER_NODE
-    }
+async fn set_up(nodes: usize, stop_time: Duration) -> (Stage, Vec<Worker>) {
+    let stage = Stage::start(Duration::ZERO).await;
+    let doomed = stage.add_workers("node", nodes).await;
+    add_pods(&stage.plane, &doomed, stop_time).await;
+    (stage, doomed)
+}
 
-    /// Each contender gets a control plane of its own, and no clock starts until all are set up.
-    async fn meet(self, options: &Options, contenders: &[Contender]) -> Vec<Sample> {
-        let stages = join_all(contenders.iter().map(async |_| {
-            let stage = Stage::start(self.latency).await;
-            let doomed = stage.add_workers("node", self.nodes).await;
-            add_pods(&stage.plane, &doomed, self.stop_time).await;
-            (stage, doomed)
-        }))
-        .await;
-        let places = contenders.iter().zip(&stages);
-        let trials =
-            places.map(|(&one, (stage, doomed))| Trial::prepare(options, one, stage, doomed));
-        join_all(join_all(trials).await.into_iter().map(async |trial| {
-            let warned = trial.warn();
-            let sample = warned.signals(self.pods()).await;
-            warned.until_drained().await;
-            warned.finish(sample)
-        }))
-        .await
-    }
+async fn drain(trial: Trial<'_>, nodes: usize) -> Sample {
+    let warned = trial.warn();
+    let sample = warned.signals(nodes * PODS_PER_NODE).await;
+    warned.until_drained().await;
+    warned.finish(sample)
 }
