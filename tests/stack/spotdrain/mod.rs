@@ -3,6 +3,7 @@
 mod launch;
 mod log;
 mod metrics;
+mod outcome;
 
 use std::path::PathBuf;
 use std::process::ExitStatus;

@@ -19,6 +19,11 @@ impl QueuedMessage {
         self.visible_at <= Instant::now()
     }
 
+    /// As SQS and spotdrain's log name it.
+    pub fn message_id(&self) -> String {
+        format!("00000000-0000-4000-8000-{:012}", self.id)
+    }
+
     pub(super) fn receipt(&self) -> String {
         format!("{}-{}", self.id, self.receives)
     }

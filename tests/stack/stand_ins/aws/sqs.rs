@@ -81,7 +81,7 @@ fn on_wire(message: &QueuedMessage, params: &Value) -> Value {
         &params["AttributeNames"],
     ];
     json!({
-        "MessageId": format!("00000000-0000-4000-8000-{:012}", message.id),
+        "MessageId": message.message_id(),
         "ReceiptHandle": message.receipt(),
         "Body": message.body,
         "MD5OfBody": format!("{:x}", md5::compute(&message.body)),
