@@ -5,8 +5,13 @@
 mod chaos;
 mod drain;
 mod faults;
+mod hooks;
+mod input;
 mod lifecycle;
+mod notices;
 mod operating;
+mod pacing;
+mod policy;
 mod restarts;
 mod shapes;
 mod stack;

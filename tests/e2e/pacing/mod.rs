@@ -1,0 +1,4 @@
+//! Notices that can wait take turns; those that cannot never wait.
+
+mod caps;
+mod turns;
