@@ -10,7 +10,7 @@ use super::fleet::Fleet;
 use super::gate::Priority;
 
 /// Verb, API group, and resource. The watches show their own missing rights.
-const RIGHTS: [(&str, &str, &str); 11] = [
+const RIGHTS: [(&str, &str, &str); 12] = [
     ("get", "", "nodes"),
     ("patch", "", "nodes"),
     ("list", "", "pods"),
@@ -19,6 +19,7 @@ const RIGHTS: [(&str, &str, &str); 11] = [
     ("delete", "", "pods"),
     ("patch", "", "pods/status"),
     ("create", "", "events"),
+    ("get", "coordination.k8s.io", "leases"),
     ("get", CAPI, "machines"),
     ("patch", CAPI, "machines"),
     ("delete", CAPI, "machines"),

@@ -88,11 +88,8 @@ impl Call {
     }
 
     /// For a call that something more important is waiting behind.
-    pub fn hurried(self) -> Self {
-        Self {
-            timeout: Duration::from_secs(1),
-            ..self
-        }
+    pub fn within(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     fn request(&self) -> Result<Request<Vec<u8>>, ApiError> {
@@ -200,7 +197,7 @@ impl Api {
                 renewed = true;
                 continue;
             }
-            if matches!(error, ApiError::Unreachable(_)) {
+            if matches!(error, ApiError::Unreachable(_) | ApiError::Timeout(_)) {
                 self.renew(built, RENEW_WHEN_UNREACHABLE).await;
             }
             return Err(error);

@@ -20,6 +20,8 @@ pub enum ApiError {
     Unreachable(String),
     #[error("the API server's answer cannot be read: {0}")]
     Unreadable(String),
+    #[error("the write was accepted but changed nothing; a mutating webhook may be undoing it")]
+    NoEffect,
     /// There is no client for the workload cluster.
     #[error("{0}")]
     Kubeconfig(String),
@@ -98,9 +100,10 @@ impl ApiError {
 
     /// Admission objected to what the write holds, so a smaller write may pass.
     pub fn is_rejection(&self) -> bool {
-        self.refusal().is_some_and(|refusal| {
-            matches!(refusal.status.code, 400 | 403 | 422) && !refusal.is_missing_right()
-        })
+        matches!(self, Self::NoEffect)
+            || self.refusal().is_some_and(|refusal| {
+                matches!(refusal.status.code, 400 | 403 | 422) && !refusal.is_missing_right()
+            })
     }
 
     pub fn is_terminating_namespace(&self) -> bool {

@@ -327,7 +327,6 @@ impl Fleet {
     }
 
     fn announce_everything(&self) {
-        self.interruptible_due.notify_one();
         self.announce(Changed::Everything, true);
     }
 

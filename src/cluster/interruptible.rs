@@ -33,7 +33,12 @@ pub async fn keep_interruptible_set(fleet: Arc<Fleet>) {
                 .collect()
         };
         let mut failure = None;
-        for aws in lacking.iter().filter(|aws| may_write(&fleet, aws)) {
+        let mut any_paused = false;
+        for aws in lacking.iter().filter(|aws| is_selected(&fleet, aws)) {
+            if is_paused(&fleet, aws) {
+                any_paused = true;
+                continue;
+            }
             match set(&fleet, aws).await {
                 Ok(()) => {
                     info!(aws_machine = aws.meta.path(), "set status.interruptible");
@@ -57,6 +62,8 @@ pub async fn keep_interruptible_set(fleet: Arc<Fleet>) {
                 warn!(error, "status.interruptible cannot be set");
             }
             backoff.wait().await;
+        } else if any_paused {
+            backoff.wait().await;
         } else {
             backoff = Backoff::default();
             fleet.interruptible_due.notified().await;
@@ -64,22 +71,28 @@ pub async fn keep_interruptible_set(fleet: Arc<Fleet>) {
     }
 }
 
-fn may_write(fleet: &Fleet, aws: &AwsMachine) -> bool {
+fn is_selected(fleet: &Fleet, aws: &AwsMachine) -> bool {
+    fleet
+        .scope
+        .selector
+        .as_ref()
+        .is_none_or(|selector| selector.matches(&aws.meta.labels))
+}
+
+fn is_paused(fleet: &Fleet, aws: &AwsMachine) -> bool {
     let index = fleet.index();
     let key = aws.meta.labels.get(CLUSTER_NAME).map(|name| ClusterKey {
         namespace: aws.meta.namespace.clone(),
         name: name.clone(),
     });
-    let paused = index.all_paused()
+    index.all_paused()
         || key
             .and_then(|key| index.cluster(&key))
-            .is_some_and(|cluster| cluster.meta.is_paused());
-    !paused
-        && fleet
-            .scope
-            .selector
+            .is_some_and(|cluster| cluster.meta.is_paused())
+        || aws
+            .instance
             .as_ref()
-            .is_none_or(|selector| selector.matches(&aws.meta.labels))
+            .is_some_and(|instance| index.resolve(instance).is_paused())
 }
 
 async fn set(fleet: &Fleet, aws: &AwsMachine) -> Result<(), ApiError> {

@@ -83,7 +83,13 @@ pub(super) async fn cluster_uid(api: &Api) -> Result<Option<Uid>, ApiError> {
 fn client(mut config: Config) -> Result<Client, String> {
     // kube would retry a 429 fifteen times, and one blocked eviction would outlast the notice.
     config.default_retry = false;
-    Client::try_from(config).map_err(|error| causes(&error))
+    Client::try_from(config).map_err(|error| match error {
+        // kube's own message has the whole URL, password and all.
+        kube::Error::ProxyProtocolUnsupported { .. } => {
+            "its proxy's URL must start with http://, https:// or socks5://".to_owned()
+        }
+        other => causes(&other),
+    })
 }
 
 /// The YAML parser quotes the lines around a mistake, and those may hold a key.

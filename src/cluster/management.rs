@@ -25,8 +25,8 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_secs(3);
 const LOOKS_AFTER_INSTALL: u32 = 10;
 /// Without these we could touch the wrong thing, so nothing starts before they are listed.
 const ESSENTIAL: [&str; 4] = ["discovery", "nodes", "machines", "clusters"];
-/// Carries the pause, so it is waited for too, unless we may not read it.
-const OWN_NAMESPACE: &str = "namespaces";
+/// These hold us back, by the pause and by rules, so they are waited for unless we may not read them.
+const RESTRAINTS: [&str; 2] = ["namespaces", "machinedrainrules"];
 
 #[derive(Clone, Debug)]
 pub enum State {
@@ -63,7 +63,7 @@ pub fn watch_management(
         watches.spawn("poddisruptionbudgets", budgets, |fleet, update| {
             fleet.home.update_budgets(update)
         }),
-        watches.spawn(OWN_NAMESPACE, namespace, Fleet::update_own_namespace),
+        watches.spawn("namespaces", namespace, Fleet::update_own_namespace),
     ];
     let task = async move {
         let _running = fixed;
@@ -88,7 +88,7 @@ pub async fn first_sync(
                     bail!("cannot watch {name}: {error}")
                 }
                 State::Failed(error) => {
-                    essential || (*name == OWN_NAMESPACE && error.code() != Some(403))
+                    essential || (RESTRAINTS.contains(name) && error.code() != Some(403))
                 }
             };
         }

@@ -1,6 +1,7 @@
 //! Calls about one Node. Whatever they learn goes into the index, ahead of the watch.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -13,6 +14,9 @@ use super::gate::Priority;
 use super::wire::{Raw, RawOf, Wire};
 use crate::domain::fleet::{Labels, Node, Site, Update};
 use crate::domain::node_edit::NodeEdit;
+
+/// Evictions are waiting for the answer.
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(3);
 
 fn path(node: &Node) -> String {
     format!("/api/v1/nodes/{}", escape(&node.meta.name))
@@ -56,6 +60,12 @@ impl Fleet {
             .api(site)?
             .call(priority, &Call::merge_patch(path(node), &patch))
             .await;
+        let unchanged = answer
+            .as_ref()
+            .is_ok_and(|raw: &RawOf<Node>| raw.metadata.resource_version == node.meta.version);
+        if unchanged {
+            return Err(ApiError::NoEffect);
+        }
         let written = self.absorb_node(site, node, answer);
         if written.as_ref().is_err_and(ApiError::is_conflict) {
             let answer = self.api(site)?.call(priority, &Call::get(path(node))).await;
@@ -68,7 +78,10 @@ impl Fleet {
     pub async fn read_node(&self, site: &Site, node: &Node) -> Result<(), ApiError> {
         let answer = self
             .api(site)?
-            .call(Priority::Cordon, &Call::get(path(node)).hurried())
+            .call(
+                Priority::Cordon,
+                &Call::get(path(node)).within(CONFIRM_TIMEOUT),
+            )
             .await;
         self.absorb_node(site, node, answer)
             .or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
@@ -97,7 +110,7 @@ impl Fleet {
         }
     }
 
-    /// When the kubelet last showed a sign of life.
+    /// When the kubelet last showed a sign of life. Nothing where no retry would tell.
     pub async fn lease_renewed(
         &self,
         site: &Site,
@@ -118,7 +131,7 @@ impl Fleet {
             .await
         {
             Ok(lease) => Ok(lease.spec.and_then(|spec| spec.renew_time)),
-            Err(error) if error.is_gone() => Ok(None),
+            Err(error) if error.is_gone() || error.code() == Some(403) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -1,6 +1,7 @@
 //! The pods of one Node: their watch, and the three ways to make one leave.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
@@ -17,6 +18,9 @@ use super::watch::{Seen, Source, follow};
 use crate::domain::deadline::Deadline;
 use crate::domain::drain::{Pod, grace_to_send, last_moment};
 use crate::domain::settings;
+
+/// The signal that follows it matters more.
+const CONDITION_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub type PodNews = Seen<Pod>;
 
@@ -120,7 +124,8 @@ impl Signalling {
         // A UID cannot be changed, so the patch fails on another pod of this name.
         let patch =
             json!({"metadata": {"uid": pod.meta.uid}, "status": {"conditions": [condition]}});
-        let mark = Call::strategic_patch(format!("{}/status", path(pod)), &patch).hurried();
+        let mark = Call::strategic_patch(format!("{}/status", path(pod)), &patch)
+            .within(CONDITION_TIMEOUT);
         if let Err(error) = api.call_with::<IgnoredAny>(&pass, &mark).await
             && !error.is_gone()
         {

@@ -100,7 +100,9 @@ pub async fn follow<T: Wire>(api: &Api, source: Source, mut tell: impl FnMut(See
             }
             Err(error) => {
                 // A version from before a restore of etcd, or an event that we cannot get past.
-                if error.code() == Some(504) || matches!(error, ApiError::Unreadable(_)) {
+                let stuck = error.code() == Some(504) || matches!(error, ApiError::Unreadable(_));
+                // A drain cannot wait for its watch, and one Node's pods are quickly listed.
+                if stuck || source.field_selector.is_some() {
                     version = None;
                 }
                 let delay = backoff.next(error.retry_after());

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::clock::{Clock, Shift, seconds};
 use super::deadline::Deadline;
 use super::demand::Demand;
-use super::fleet::{Readiness, Target};
+use super::fleet::{Node, Readiness, Target};
 use super::interruption::{Absence, Entry, Interruption};
 use super::notice::{Cause, HaltState, Notice};
 use super::policy::{Action, Kind, Policy};
@@ -69,6 +69,14 @@ pub fn live_notices(
         if demand.expires.is_some_and(|expiry| clock.reached(expiry)) {
             return None;
         }
+        if interruption.evacuation.is_none()
+            && target
+                .node
+                .as_ref()
+                .is_some_and(|node| has_had_its_maintenance(node, &demand))
+        {
+            return None;
+        }
         let mut action = policy.action(demand.kind).min(demand.ceiling);
         // Event times are cut to the second, so a minimum age of zero must not look at them.
         let min_age = settings.timing.rebalance_min_age;
@@ -88,11 +96,35 @@ pub fn live_notices(
     live.collect()
 }
 
-pub fn absence(live: &[Live]) -> Option<Absence> {
-    live.iter()
-        .filter(|live| live.is_due)
+/// For a notice that is replayed, or late, when nothing remembers the reboot.
+fn has_had_its_maintenance(node: &Node, demand: &Demand) -> bool {
+    let start = demand
+        .deadline
+        .map(Deadline::at)
+        .filter(|_| demand.kind == Kind::Maintenance);
+    start.is_some_and(|start| {
+        node.is_ready() && node.meta.created < start && start < node.readiness_since
+    })
+}
+
+/// The absence that the notices announce, and when the latest of them began to apply.
+pub fn absence(live: &[Live]) -> Option<(Absence, Timestamp)> {
+    let absent = || {
+        live.iter()
+            .filter(|live| live.is_due && live.demand.absence.is_some())
+    };
+    let since = absent()
+        .map(|live| {
+            live.entry
+                .notice
+                .time
+                .max(live.demand.due.unwrap_or(Timestamp::MIN))
+        })
+        .max();
+    absent()
         .filter_map(|live| live.demand.absence)
         .max()
+        .zip(since)
 }
 
 impl Assessment {
@@ -104,11 +136,16 @@ impl Assessment {
         clock: &mut Clock,
     ) -> Self {
         let applying = || live.iter().filter(|live| live.applies());
-        let deadlines = || applying().filter_map(|live| live.demand.deadline);
-        let hard = deadlines().filter_map(Deadline::hard).min();
-        let soft = deadlines().filter_map(Deadline::soft).min();
+        let hard = applying()
+            .filter_map(|live| live.demand.deadline?.hard())
+            .min();
+        // A notice that only marks must not hurry another's drain.
+        let soft_notices = || applying().filter(|live| live.action >= Action::Cordon);
+        let soft = soft_notices()
+            .filter_map(|live| live.demand.deadline?.soft())
+            .min();
         let deadline = hard.map(Deadline::Hard).or(soft.map(Deadline::Soft));
-        let enforced = applying()
+        let enforced = soft_notices()
             .filter(|live| settings.drain.enforce_soft_deadlines && live.demand.kind != Kind::Drill)
             .filter_map(|live| live.demand.deadline?.soft())
             .min();

@@ -100,7 +100,10 @@ impl Demand {
                     return None;
                 }
                 let absence = (hook.to_warm_pool && completed).then_some(Absence::Stop);
-                if entry.heartbeat == Some(Heartbeat::Refused) {
+                if entry
+                    .heartbeat
+                    .is_some_and(|heartbeat| heartbeat != Heartbeat::Accepted)
+                {
                     // Without heartbeats only the Lease can tell a replay from a live hook.
                     let demand = hard(time.plus(settings.hooks.hook_time_without_heartbeats));
                     Self {
@@ -109,7 +112,11 @@ impl Demand {
                         ..demand
                     }
                 } else {
-                    let turn = started.unwrap_or(clock.now()).max(time);
+                    let resumed = interruption
+                        .evacuation
+                        .as_ref()
+                        .and_then(|progress| progress.resumed);
+                    let turn = resumed.or(started).unwrap_or(clock.now()).max(time);
                     Self {
                         deadline: Some(Hard(turn.plus(settings.hooks.hook_time))),
                         absence,

@@ -195,7 +195,13 @@ impl Turns {
         let mut arrivals = census
             .0
             .iter()
-            .filter(|member| member.seat == *seat && member.instance.as_ref() != Some(instance))
+            .filter(|member| {
+                member.seat == *seat
+                    && member
+                        .instance
+                        .as_ref()
+                        .is_none_or(|id| !self.held.contains_key(id))
+            })
             .filter_map(|member| {
                 Some((
                     member.uid.clone(),

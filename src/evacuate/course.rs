@@ -18,7 +18,7 @@ impl Evacuation {
 
         match started {
             true if withdrawn && !view.paused => {
-                self.drop_evacuation(view);
+                self.drop_evacuation();
                 true
             }
             true => {
@@ -26,7 +26,7 @@ impl Evacuation {
                 false
             }
             false => {
-                self.turn = None;
+                self.await_return(view, clock);
                 !view.paused
                     && !self.stopping
                     && view.target.has_object()
@@ -137,14 +137,33 @@ impl Evacuation {
         }
     }
 
-    fn drop_evacuation(&mut self, view: &View) {
-        let (cx, site) = (&self.cx, &view.target.site);
-        if let Some(node) = &view.target.node {
-            cx.pacing
-                .with_turns(&cx.fleet, site, |turns, _| turns.note_return(node));
-        }
+    fn drop_evacuation(&mut self) {
         self.undoing = self.store.current.evacuation.take();
-        (self.drain, self.turn) = (None, None);
+        self.waits.return_of_node = self.undoing.as_ref().map(|progress| progress.started);
+        self.drain = None;
         self.node_writes = Default::default();
+    }
+
+    /// `running` comes minutes before the Node is back in service, and the turn lasts until then.
+    fn await_return(&mut self, view: &View, clock: &mut Clock) {
+        let (cx, node) = (&self.cx, view.target.node.as_deref());
+        let Some(started) = self.waits.return_of_node else {
+            self.turn = None;
+            return;
+        };
+        let away = node.is_some_and(|node| !node.is_ready()) && view.assessment.leading().is_none();
+        if away
+            && self.turn.is_some()
+            && !clock.reached(started.plus(cx.settings.pacing.turn_timeout))
+        {
+            return;
+        }
+        if let Some(node) = node {
+            cx.pacing
+                .with_turns(&cx.fleet, &view.target.site, |turns, _| {
+                    turns.note_return(node)
+                });
+        }
+        (self.turn, self.waits.return_of_node) = (None, None);
     }
 }

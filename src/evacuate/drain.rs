@@ -16,6 +16,8 @@ use crate::domain::instance::InstanceId;
 
 /// How long a Machine's deletion waits for our first evictions.
 const HEAD_START: SignedDuration = seconds(2);
+/// How long a pod whose rule depends on its Namespace may be late for the sake of that.
+const NAMESPACE_PATIENCE: SignedDuration = seconds(2);
 
 pub struct Drain {
     cx: Arc<Context>,
@@ -34,6 +36,8 @@ pub struct Drain {
     budgets: watch::Receiver<()>,
     burst: watch::Receiver<()>,
     held_by_burst: bool,
+    undecided_since: Option<Timestamp>,
+    reading_namespaces: bool,
     pub cordon_answered: bool,
     /// When the cordon was answered and no burst held us any more.
     released: Option<Timestamp>,
@@ -61,6 +65,8 @@ impl Drain {
             budgets: connection.budgets_changed.subscribe(),
             burst: cx.pacing.burst_changed.subscribe(),
             held_by_burst: false,
+            undecided_since: None,
+            reading_namespaces: false,
             cordon_answered: false,
             released: None,
             under_way: false,
@@ -103,6 +109,7 @@ impl Drain {
         };
         self.pods.table.is_listed()
             && self.released.is_some()
+            && !self.reading_namespaces
             && self.is_idle()
             && self.remaining().all(is_cleared)
     }
@@ -122,10 +129,15 @@ impl Drain {
         let is_own = |pod: &Pod| {
             own.is_some_and(|own| own.name == pod.meta.name && own.namespace == pod.meta.namespace)
         };
-        let role = |pod: &Pod| match rules.role(pod, &self.namespaces) {
-            Role::Skip => Role::Skip,
+        let role = |pod: &Pod| match (
+            rules.role(pod, &self.namespaces),
+            self.pods.arrivals.role(pod, node, cordoned),
+        ) {
+            (Role::Skip, _) => Role::Skip,
+            // Each successor would evict itself in turn, and handle nothing else meanwhile.
+            (_, Some(_)) if is_own(pod) => Role::Skip,
             _ if is_own(pod) => Role::Own,
-            role => self.pods.arrivals.role(pod, node, cordoned).unwrap_or(role),
+            (role, returning) => returning.unwrap_or(role),
         };
         let cast = |pod: &Arc<Pod>| Candidate {
             role: role(pod),
@@ -136,7 +148,7 @@ impl Drain {
         self.own_node |= self
             .candidates
             .iter()
-            .any(|candidate| candidate.role == Role::Own);
+            .any(|candidate| is_own(&candidate.pod));
     }
 
     /// Returns whether any pod may be touched yet.
@@ -144,9 +156,8 @@ impl Drain {
         self.burst.mark_unchanged();
         self.held_by_burst = self.cx.pacing.burst_holds(site, &self.instance, clock);
         self.cordon_answered |= write_answered;
-        if self.cordon_answered && !self.held_by_burst {
-            self.released.get_or_insert(clock.now());
-        }
+        self.released = (self.cordon_answered && !self.held_by_burst)
+            .then(|| self.released.unwrap_or(clock.now()));
         self.cordon_answered
     }
 
@@ -160,6 +171,14 @@ impl Drain {
     }
 
     pub fn make_plan(&mut self, view: &View, pre_drain_hook: bool, clock: &mut Clock) {
+        let undecided = self
+            .candidates
+            .iter()
+            .any(|candidate| candidate.role.is_undecided());
+        self.undecided_since = undecided.then(|| self.undecided_since.unwrap_or(clock.now()));
+        self.reading_namespaces = self
+            .undecided_since
+            .is_some_and(|since| !clock.elapsed(since, NAMESPACE_PATIENCE));
         self.budgets.mark_unchanged();
         let connection = &self.pods.connection;
         let mut budgets = connection.budgets.lock();
@@ -169,6 +188,7 @@ impl Drain {
             budgets: &budgets,
             pre_drain_hook,
             cordons_pending: self.held_by_burst,
+            reading_namespaces: self.reading_namespaces,
             settings: &self.cx.settings.drain,
         };
         self.plan = plan(&self.candidates, situation, clock);
@@ -196,7 +216,7 @@ impl Drain {
             .iter()
             .chain(plan.delete.iter().map(|(signal, _)| signal))
         {
-            pods.arrivals.note_signal(&signal.pod, candidates);
+            pods.arrivals.note_signal(&signal.pod, candidates, now);
         }
         pods.carry_out(plan, view.assessment.drain_deadline, now);
     }

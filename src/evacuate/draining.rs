@@ -5,7 +5,7 @@ use super::evacuation::{Evacuation, View};
 use super::steps::Done;
 use super::tally;
 use crate::domain::clock::Clock;
-use crate::domain::drain::{Candidate, Role};
+use crate::domain::drain::Candidate;
 use crate::domain::fleet::Uid;
 use crate::domain::machine_steps::DrainState;
 use crate::domain::policy::Action;
@@ -133,7 +133,7 @@ impl Evacuation {
         for candidate in drain
             .candidates
             .iter()
-            .filter(|candidate| candidate.role == Role::Undecided)
+            .filter(|candidate| candidate.role.is_undecided())
         {
             let namespace = &candidate.pod.meta.namespace;
             let (fleet, site, name) = (fleet.clone(), site.clone(), namespace.clone());

@@ -23,7 +23,7 @@ use crate::domain::instance::InstanceId;
 use crate::domain::interruption::{Notices, Progress};
 use crate::domain::notice::Notice;
 use crate::domain::outcome::Outcome;
-use crate::domain::policy::{Action, Policy};
+use crate::domain::policy::Policy;
 use crate::telemetry::Occupancy;
 
 /// How long a Machine waits for its cluster's first answer before it is dealt with alone.
@@ -65,7 +65,7 @@ pub struct Evacuation {
     pub(super) census: watch::Receiver<u64>,
     born: Timestamp,
     in_scope: bool,
-    paused: bool,
+    pub(super) paused: bool,
     gauge: Option<(&'static str, Occupancy)>,
 }
 
@@ -75,6 +75,8 @@ pub struct Waits {
     pub failing_steps: Option<Timestamp>,
     pub unstored_result: Option<Timestamp>,
     pub rehearsal: Option<Timestamp>,
+    /// The start of a turn that was undone before its Node was Ready again.
+    pub return_of_node: Option<Timestamp>,
     /// What has been reported, and is not to be again.
     pub said: HashSet<&'static str>,
 }
@@ -171,14 +173,25 @@ impl Evacuation {
         // Once ours it stays ours: the labels that made it so may go with the Machine.
         self.in_scope |= target.is_in(&cx.settings.scope);
         if !self.in_scope {
+            // A pool's labels rule nothing out: the selector may yet match the Node.
+            let unseen = !target.has_object();
+            if unseen
+                && target.reach != Reach::Reachable
+                && !clock.elapsed(self.born, cx.settings.timing.warning_time)
+            {
+                return Flow::Continue;
+            }
+            self.store.absorb(&Target::default());
             cx.pacing.note_cordon_answered(&target.site, &self.instance);
             self.store
                 .answer_all(&Outcome::Foreign.because("it is outside --namespace or --selector"));
-            return Flow::Finished { awaits_node: false };
+            return Flow::Finished {
+                awaits_node: unseen,
+            };
         }
         self.reporter.follow(&target);
         self.store.absorb(&target);
-        self.follow_pause(target.is_paused());
+        self.follow_pause(&target, clock.now());
         let policy = Policy::resolve(&cx.settings, &target);
         let view = self.assess(target, &policy, clock);
         if cx.dry_run {
@@ -226,11 +239,11 @@ impl Evacuation {
             live = live_notices(&self.store.current, &target, policy, &cx.settings, clock);
         }
         let mut doubted = self.vet_by_lease(&target, &live, clock);
-        doubted.extend(self.send_heartbeats(&target, &live, clock));
+        doubted.extend(self.send_heartbeats(&live, clock));
         live.retain(|live| !doubted.contains(&live.entry.notice));
         let assessment = Assessment::of(live, &self.store.current, &target, &cx.settings, clock);
         View {
-            paused: target.is_paused(),
+            paused: self.paused,
             target,
             assessment,
             doubted,
@@ -251,12 +264,15 @@ impl Evacuation {
         self.report_what_is_stored(view, clock) || concluded
     }
 
-    fn follow_pause(&mut self, paused: bool) {
+    fn follow_pause(&mut self, target: &Target, now: Timestamp) {
+        let paused = self.store.current.is_paused(target);
         if paused != std::mem::replace(&mut self.paused, paused) {
             self.reporter.pause(paused);
             if paused {
                 self.drain = None;
                 self.steps.abandon();
+            } else if let Some(progress) = &mut self.store.current.evacuation {
+                progress.resumed = Some(now);
             }
         }
     }
@@ -282,7 +298,9 @@ impl Evacuation {
             return Flow::Continue;
         }
         if target.has_object() {
-            let inert = assessment.live.is_empty() && self.store.current.evacuation.is_none();
+            let inert = assessment.live.is_empty()
+                && self.store.current.evacuation.is_none()
+                && self.turn.is_none();
             let unstored = self.store.stored(target).next().is_none();
             return if inert && unstored {
                 Flow::Finished { awaits_node: false }
@@ -295,7 +313,7 @@ impl Evacuation {
             || assessment
                 .hard_deadline()
                 .is_some_and(|at| clock.reached(at));
-        let awaits_cluster = target.reach != Reach::Reachable && assessment.action > Action::Ignore;
+        let awaits_cluster = target.reach != Reach::Reachable && !assessment.live.is_empty();
         let open_hook = assessment
             .live
             .iter()

@@ -2,24 +2,32 @@
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
-use tracing::info;
+use jiff::{SignedDuration, Timestamp};
+use tracing::{info, warn};
 
 use super::evacuation::{Evacuation, View};
 use super::steps::Done;
 use crate::aws::HookAnswer;
 use crate::domain::assessment::Live;
-use crate::domain::clock::{Clock, Shift};
-use crate::domain::fleet::Target;
+use crate::domain::clock::{Clock, Shift, seconds};
+
+use crate::domain::deadline::Deadline;
 use crate::domain::interruption::{End, Heartbeat};
 use crate::domain::machine_steps::{DrainState, may_let_go};
 use crate::domain::notice::{Hook, Notice};
 use crate::domain::policy::Action;
 use crate::telemetry::Step;
 
-/// When each hook's last heartbeat was answered.
+/// How long a new hook waits for a heartbeat to get through before it goes ahead without.
+const PATIENCE: SignedDuration = seconds(15);
+/// How long past its deadline a completion is still retried.
+const LAST_TRIES: SignedDuration = seconds(60);
+
 #[derive(Default)]
-pub struct Heartbeats(HashMap<String, Timestamp>);
+pub struct Heartbeats {
+    first_sent: HashMap<String, Timestamp>,
+    last_answered: HashMap<String, Timestamp>,
+}
 
 fn subject(hook: &Hook) -> String {
     format!(
@@ -33,12 +41,7 @@ fn subject(hook: &Hook) -> String {
 impl Evacuation {
     /// Returns the hooks that must wait for their first heartbeat, which shows whether Auto
     /// Scaling still knows them.
-    pub(super) fn send_heartbeats(
-        &mut self,
-        target: &Target,
-        live: &[Live],
-        clock: &mut Clock,
-    ) -> Vec<Notice> {
+    pub(super) fn send_heartbeats(&mut self, live: &[Live], clock: &mut Clock) -> Vec<Notice> {
         let mut doubted = Vec::new();
         if self.cx.dry_run || self.cx.auto_scaling.is_none() {
             return doubted;
@@ -51,22 +54,31 @@ impl Evacuation {
                 continue;
             };
             let (subject, started) = (subject(hook), self.store.current.evacuation.is_some());
-            let last = self.heartbeats.0.get(&subject).copied();
-            if self.steps.has_failed(Step::Heartbeat, &subject) {
-                self.store
-                    .current
-                    .notices
-                    .note_heartbeat(&entry.notice, Heartbeat::Unanswered);
-            } else if last.is_none() && (entry.heartbeat.is_none() || !started) {
-                doubted.push(entry.notice.clone());
+            let last = self.heartbeats.last_answered.get(&subject).copied();
+            if last.is_none() && (entry.heartbeat.is_none() || !started) {
+                let since = *self
+                    .heartbeats
+                    .first_sent
+                    .entry(subject.clone())
+                    .or_insert(clock.now());
+                let given_up = clock.elapsed(since, PATIENCE);
+                if given_up {
+                    self.store
+                        .current
+                        .notices
+                        .note_heartbeat(&entry.notice, Heartbeat::Unanswered);
+                }
+                if !given_up || entry.heartbeat.is_none() {
+                    doubted.push(entry.notice.clone());
+                }
             }
             // If we cannot complete it in time, the hook's own timeout must get its chance.
-            let given_up = last.is_some()
-                && !target.is_paused()
+            let too_late = last.is_some()
+                && !self.paused
                 && demand
                     .deadline
                     .is_some_and(|deadline| clock.reached(deadline.at()));
-            if !given_up
+            if !too_late
                 && last
                     .is_none_or(|at| clock.elapsed(at, self.cx.settings.hooks.heartbeat_interval))
             {
@@ -92,7 +104,7 @@ impl Evacuation {
 
     pub(super) fn note_heartbeat(&mut self, notice: &Notice, answer: HookAnswer) {
         self.heartbeats
-            .0
+            .last_answered
             .extend(notice.hook().map(|hook| (subject(hook), Timestamp::now())));
         let current = &mut self.store.current;
         let was_open = current
@@ -128,10 +140,37 @@ impl Evacuation {
                         .is_none_or(|progress| clock.reached(progress.started.plus(hold)))
             }
         };
-        for Live { entry, .. } in assessment.live.iter().filter(|_| is_due) {
+        for Live { entry, demand, .. } in &assessment.live {
             let Some(hook) = entry.open_hook().cloned() else {
                 continue;
             };
+            // With nothing to evacuate no turn ever starts, so the hook's time runs from its event.
+            let from_event = (!target.has_object())
+                .then(|| entry.notice.time.plus(self.cx.settings.hooks.hook_time));
+            let deadline = from_event
+                .into_iter()
+                .chain(demand.deadline.map(Deadline::at))
+                .min()
+                .unwrap_or(Timestamp::MAX);
+            let ran_out = !target.has_object() && !view.paused && clock.reached(deadline);
+            if !is_due && !ran_out {
+                continue;
+            }
+            if self.steps.has_failed(Step::CompleteHook, &subject(&hook))
+                && clock.reached(deadline.plus(LAST_TRIES))
+            {
+                warn!(
+                    instance = self.instance.as_str(),
+                    group = hook.group,
+                    hook = hook.name,
+                    "the hook is left to its own timeout"
+                );
+                self.store
+                    .current
+                    .notices
+                    .end(&entry.notice, End::Completed);
+                continue;
+            }
             let (cx, instance, notice) =
                 (self.cx.clone(), self.instance.clone(), entry.notice.clone());
             self.steps

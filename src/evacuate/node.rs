@@ -89,7 +89,9 @@ impl Evacuation {
         }
 
         // Should admission object, the cordon and the record still go through by themselves.
-        let is_new = |change: &Change| *change != Change::Cordon && !added.contains(change);
+        let lacking =
+            NodeEdit::towards(&node, &BTreeSet::new(), &wanted.clone().unwrap_or_default()).1;
+        let is_new = |change: &Change| *change != Change::Cordon && lacking.contains(change);
         let (extras, bare): (BTreeSet<_>, BTreeSet<_>) =
             wanted.iter().flatten().copied().partition(is_new);
         let fallback =

@@ -8,7 +8,7 @@ use super::report::{Reporter, about, kinds};
 use crate::domain::assessment::Assessment;
 use crate::domain::clock::{Clock, seconds};
 use crate::domain::deadline::Deadline;
-use crate::domain::drain::{Candidate, Role, last_moment};
+use crate::domain::drain::{Candidate, last_moment};
 use crate::domain::machine_steps::{Deletion, DrainState, deletion};
 use crate::domain::outcome::Outcome;
 use crate::domain::policy::{Action, Policy};
@@ -54,7 +54,7 @@ impl Evacuation {
                 || drain
                     .candidates
                     .iter()
-                    .any(|candidate| candidate.role == Role::Undecided)
+                    .any(|candidate| candidate.role.is_undecided())
         });
         if reading && !clock.elapsed(*self.waits.rehearsal.get_or_insert(clock.now()), PATIENCE) {
             return false;

@@ -14,6 +14,9 @@ use crate::telemetry::Step;
 
 /// A kubelet renews its Lease every ten seconds.
 const NEXT_RENEWAL: SignedDuration = seconds(15);
+/// Without a readable Lease we act, and go on trying. The deadline is minutes past, so there is
+/// more to lose by haste.
+const PATIENCE: SignedDuration = seconds(10);
 
 #[derive(Default)]
 pub struct Vetting {
@@ -22,6 +25,7 @@ pub struct Vetting {
     /// What the running read is for, each with the moment after which a renewal outlives it.
     asked: Vec<(Notice, Timestamp)>,
     last_read: Option<Timestamp>,
+    doubting_since: Option<Timestamp>,
 }
 
 impl Evacuation {
@@ -58,6 +62,14 @@ impl Evacuation {
             }
             suspects.extend(overdue.then(|| (notice.clone(), moment)));
         }
+        vetting.doubting_since =
+            (!doubted.is_empty()).then(|| vetting.doubting_since.unwrap_or(clock.now()));
+        if vetting
+            .doubting_since
+            .is_some_and(|since| clock.elapsed(since, PATIENCE))
+        {
+            vetting.trusted.append(&mut doubted);
+        }
         if let Some(node) = target
             .node
             .clone()
@@ -72,7 +84,6 @@ impl Evacuation {
         doubted
     }
 
-    /// Without a readable Lease, we act.
     pub(super) fn note_lease(&mut self, renewed: Option<Timestamp>) {
         self.vetting.last_read = Some(Timestamp::now());
         for (notice, moment) in self.vetting.asked.drain(..) {

@@ -9,7 +9,6 @@ use tracing::warn;
 
 use super::evacuation::Evacuation;
 use super::steps::{Done, Finished};
-use crate::telemetry::Step;
 
 /// Timers run on the monotonic clock and deadlines on the wall clock, which can step.
 const LONGEST_SLEEP_DRAINING: Duration = Duration::from_secs(1);
@@ -74,9 +73,6 @@ impl Evacuation {
                         error,
                         "a step failed"
                     );
-                }
-                if step == Step::ReadLease {
-                    self.note_lease(None);
                 }
             }
             Finished::Done(Done::Nothing) => {}

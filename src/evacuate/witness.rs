@@ -45,7 +45,8 @@ impl Witness {
                 .and_then(|drain| drain.pods.list_error.clone())
                 .or(unreachable);
         }
-        let time_is_up = assessment.is_off
+        let time_is_up = target.node.is_none()
+            || assessment.is_off
             || assessment
                 .hard_deadline()
                 .is_some_and(|at| clock.reached(at.plus(REPORTING_LAG)));
@@ -58,7 +59,7 @@ impl Witness {
             pod.phase != Phase::Finished
                 && pod
                     .termination
-                    .is_some_and(|termination| termination.grace > 0)
+                    .is_none_or(|termination| termination.grace > 0)
                 && progress
                     .tally
                     .fate(&pod.meta.uid)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::Intake;
@@ -77,6 +77,7 @@ impl Intake {
             return Outcome::DryRun.because(format!("the {transition} hook would be completed"));
         };
         let (mut backoff, mut trouble) = (Backoff::default(), Trouble::default());
+        let mut give_up = None;
         while self
             .wait_until(instance, hook, |target| !target.is_paused())
             .await
@@ -95,6 +96,15 @@ impl Intake {
                 }
                 Ok(HookAnswer::Unknown | HookAnswer::Refused) => break,
                 Err(error) => self.note_failure(Step::CompleteHook, instance, &error, &mut trouble),
+            }
+            let patience = cx
+                .settings
+                .hooks
+                .hook_time_without_heartbeats
+                .unsigned_abs();
+            if Instant::now() > *give_up.get_or_insert(Instant::now() + patience) {
+                return Outcome::Stale
+                    .because("the hook could not be completed, and is left to its own timeout");
             }
             backoff.wait().await;
         }

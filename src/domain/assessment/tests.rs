@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::*;
 use crate::domain::deadline::Deadline::{Hard, Soft};
 use crate::domain::fixtures::*;
-use crate::domain::fleet::{Cluster, Meta, Node};
+use crate::domain::fleet::{Cluster, Meta};
 use crate::domain::interruption::{Heartbeat, Progress};
 use crate::domain::notice::Behavior;
 use crate::domain::policy::{KARPENTER_LABEL, Place};
@@ -145,7 +145,7 @@ fn each_notice_has_the_deadline_action_and_pace_of_the_design() {
         ),
         (
             health(0, "X_NETWORK_X", Some(HOUR), false),
-            Some(Soft(t(HOUR))),
+            None,
             Action::Mark,
             false,
         ),
@@ -213,14 +213,16 @@ fn the_strongest_action_and_the_earliest_deadline_apply_and_a_warning_never_wait
 
 #[test]
 fn a_hook_without_heartbeats_takes_no_turn_and_has_270_seconds() {
-    let mut case = given([hook(0, "drain")]);
-    case.interruption
-        .notices
-        .note_heartbeat(&hook(0, "drain"), Heartbeat::Refused);
-    assert_eq!(
-        (case.at(1).needs_turn, case.at(1).deadline),
-        (false, Some(Hard(t(270))))
-    );
+    for heartbeat in [Heartbeat::Refused, Heartbeat::Unanswered] {
+        let mut case = given([hook(0, "drain")]);
+        case.interruption
+            .notices
+            .note_heartbeat(&hook(0, "drain"), heartbeat);
+        assert_eq!(
+            (case.at(1).needs_turn, case.at(1).deadline),
+            (false, Some(Hard(t(270))))
+        );
+    }
 }
 
 #[test]
@@ -399,4 +401,23 @@ fn a_nodes_label_counts_only_without_a_machine_and_can_claim_a_karpenter_node() 
         ),
         Action::Drain
     );
+}
+
+#[test]
+fn a_replayed_reboot_leaves_a_node_alone_that_has_come_back_since_its_start() {
+    let replay = |ready_since| {
+        given([health(0, "REBOOT", Some(HOUR), false)]).on(Node {
+            readiness_since: t(ready_since),
+            ..node("i-1")
+        })
+    };
+    assert!(replay(HOUR + 300).at(2 * HOUR).live.is_empty());
+    assert!(replay(HOUR - 300).at(2 * HOUR).needs_turn);
+}
+
+#[test]
+fn a_hooks_hour_starts_again_after_a_pause() {
+    let mut case = given([hook(0, "drain")]).started(0);
+    case.interruption.evacuation.as_mut().unwrap().resumed = Some(t(2 * HOUR));
+    assert_eq!(case.at(2 * HOUR).deadline, Some(Hard(t(3 * HOUR))));
 }

@@ -17,13 +17,16 @@ pub struct Arrivals {
     /// For each controller, the pods that it had sent past the cordon when we first signalled one.
     /// Their successors are left alone, or the two of us would take turns until the end.
     bounced: HashMap<Uid, HashSet<Uid>>,
+    /// When we first signalled a newcomer of each controller. A pod that it makes after that, and
+    /// that still lands here, is pinned to the Node by name.
+    newcomer_signalled: HashMap<Uid, Timestamp>,
 }
 
 impl Arrivals {
     pub fn after(residents: impl Iterator<Item = Uid>) -> Self {
         Self {
             residents: residents.collect(),
-            bounced: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -41,7 +44,13 @@ impl Arrivals {
             .as_ref()
             .and_then(|controller| self.bounced.get(controller));
         let is_successor = first_wave.is_some_and(|pods| !pods.contains(&pod.meta.uid));
-        let returns = is_new && pod.tolerates_cordon(node.taint(TAINT).is_some());
+        let signalled = pod
+            .controller
+            .as_ref()
+            .and_then(|controller| self.newcomer_signalled.get(controller));
+        let is_pinned = pod.termination.is_none()
+            && signalled.is_some_and(|at| pod.meta.created.plus(seconds(1)) > *at);
+        let returns = is_new && (is_pinned || pod.tolerates_cordon(node.taint(TAINT).is_some()));
         returns.then_some(if is_successor {
             Role::Skip
         } else {
@@ -49,7 +58,10 @@ impl Arrivals {
         })
     }
 
-    pub fn note_signal(&mut self, pod: &Pod, candidates: &[Candidate]) {
+    pub fn note_signal(&mut self, pod: &Pod, candidates: &[Candidate], now: Timestamp) {
+        if let Some(controller) = pod.controller.clone().filter(|_| !self.is_resident(pod)) {
+            self.newcomer_signalled.entry(controller).or_insert(now);
+        }
         let returning = candidates
             .iter()
             .filter(|candidate| candidate.role == Role::Returning);
@@ -64,5 +76,48 @@ impl Arrivals {
         {
             self.bounced.entry(controller).or_insert(wave);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::domain::drain::Attempt;
+    use crate::domain::fixtures::{meta, node, t};
+    use crate::domain::fleet::Meta;
+
+    #[test]
+    fn a_controller_that_pins_its_pods_to_the_node_is_not_chased_for_ever() {
+        let mut arrivals = Arrivals::default();
+        let roles = [0, 10, 20].map(|created| {
+            let meta = Meta {
+                created: t(created),
+                ..meta(&created.to_string())
+            };
+            let pod = Arc::new(Pod {
+                meta,
+                controller: Some("set".into()),
+                ..Pod::default()
+            });
+            let role = arrivals
+                .role(&pod, &node("i-1"), None)
+                .unwrap_or(Role::Evict { order: 0 });
+            arrivals.note_signal(
+                &pod,
+                &[Candidate {
+                    pod: pod.clone(),
+                    role,
+                    attempt: Attempt::None,
+                }],
+                t(created + 5),
+            );
+            role
+        });
+        assert_eq!(
+            roles,
+            [Role::Evict { order: 0 }, Role::Returning, Role::Skip]
+        );
     }
 }

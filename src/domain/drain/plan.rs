@@ -39,6 +39,8 @@ pub struct Situation<'a> {
     pub pre_drain_hook: bool,
     /// The Node is part of a burst whose cordons are not all in place.
     pub cordons_pending: bool,
+    /// Namespaces are being read, and may yet show that an undecided pod is to be skipped.
+    pub reading_namespaces: bool,
     pub settings: &'a settings::Drain,
 }
 
@@ -246,7 +248,7 @@ impl Planner<'_> {
             Role::Own if others_first => Some(Hold::OtherPods),
             _ if self.situation.pre_drain_hook => Some(Hold::PreDrainHook),
             Role::WaitCompleted => Some(Hold::WaitCompleted),
-            Role::Undecided => Some(Hold::UnreadNamespace),
+            Role::Undecided { .. } => Some(Hold::UnreadNamespace),
             Role::Evict { order } if Some(order) > self.lowest_order => Some(Hold::Order),
             _ if at_last_moment => None,
             Role::Returning => Some(Hold::WouldReturn),
@@ -318,6 +320,7 @@ impl Planner<'_> {
 
     fn may_delete_now(&mut self, candidate: &Candidate, last_moment: Option<Timestamp>) -> bool {
         match &candidate.attempt {
+            _ if candidate.role.is_undecided() && self.situation.reading_namespaces => false,
             Attempt::Overriding => false,
             Attempt::Failed {
                 since,

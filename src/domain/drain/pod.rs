@@ -79,8 +79,11 @@ pub enum Role {
         order: i32,
     },
     WaitCompleted,
-    /// Its rule depends on labels of its Namespace that have not been read yet.
-    Undecided,
+    /// Its rule depends on labels of its Namespace that have not been read yet. `order` is the
+    /// lowest that it may turn out to have.
+    Undecided {
+        order: i32,
+    },
     /// It came after the cordon and tolerates it, so evicting it would only bring it back.
     Returning,
     /// The pod that we run in.
@@ -88,11 +91,15 @@ pub enum Role {
 }
 
 impl Role {
+    pub fn is_undecided(self) -> bool {
+        matches!(self, Self::Undecided { .. })
+    }
+
     /// The order at which it holds later ones up. `None` for a pod that the Node is empty without.
     pub fn order(self) -> Option<i32> {
         match self {
-            Self::Evict { order } => Some(order),
-            Self::WaitCompleted | Self::Undecided => Some(0),
+            Self::Evict { order } | Self::Undecided { order } => Some(order),
+            Self::WaitCompleted => Some(0),
             Self::Skip | Self::Returning | Self::Own => None,
         }
     }

@@ -92,7 +92,11 @@ impl Rules {
                 rule.selects(pod, namespaces.get(&pod.meta.namespace)),
                 rule.behavior,
             ) {
-                (None, _) => return Role::Undecided,
+                (None, _) => {
+                    return Role::Undecided {
+                        order: self.0.iter().map(|rule| rule.order).fold(0, i32::min),
+                    };
+                }
                 (Some(false), _) => {}
                 (Some(true), Behavior::Skip) => return Role::Skip,
                 (Some(true), Behavior::WaitCompleted) => return wait,

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::objects::{Meta, Uid};
+use crate::domain::clock::{Shift, seconds};
 use crate::domain::instance::InstanceId;
+
+const LONGEST_LIST: SignedDuration = seconds(60);
 
 pub trait Object {
     fn meta(&self) -> &Meta;
@@ -35,6 +38,8 @@ pub enum Update<T> {
 pub struct Table<T> {
     by_uid: HashMap<Uid, Arc<T>>,
     by_instance: HashMap<InstanceId, Vec<Uid>>,
+    /// When a call of ours brought each of these, until the watch catches up.
+    answered: HashMap<Uid, Timestamp>,
     listed: bool,
 }
 
@@ -43,6 +48,7 @@ impl<T> Default for Table<T> {
         Self {
             by_uid: HashMap::new(),
             by_instance: HashMap::new(),
+            answered: HashMap::new(),
             listed: false,
         }
     }
@@ -52,6 +58,7 @@ impl<T: Object> Table<T> {
     /// Returns the instances that the update touched.
     pub fn apply(&mut self, update: Update<T>, now: Timestamp) -> Vec<InstanceId> {
         let mut touched = Vec::new();
+        let is_answer = matches!(update, Update::Refresh(_));
         match update {
             Update::Replace(objects) => {
                 let old = std::mem::replace(
@@ -62,8 +69,20 @@ impl<T: Object> Table<T> {
                     },
                 );
                 for mut object in objects {
-                    object.succeed(old.get(&object.meta().uid).map(Arc::as_ref), false, now);
-                    self.insert(object);
+                    let held = old.get(&object.meta().uid);
+                    // Only a recent answer beats a list: after a restore of etcd, versions go back.
+                    let is_recent = old
+                        .answered
+                        .get(&object.meta().uid)
+                        .is_some_and(|at| now < at.plus(LONGEST_LIST));
+                    if let Some(held) =
+                        held.filter(|held| is_recent && is_newer(held.meta(), object.meta()))
+                    {
+                        self.insert(held.clone());
+                    } else {
+                        object.succeed(held.map(Arc::as_ref), false, now);
+                        self.insert(Arc::new(object));
+                    }
                 }
                 touched.extend(old.by_instance.into_keys());
                 touched.extend(self.by_instance.keys().cloned());
@@ -81,7 +100,8 @@ impl<T: Object> Table<T> {
                 object.succeed(previous.as_deref(), true, now);
                 touched.extend(previous.iter().flat_map(|old| old.instances()).cloned());
                 touched.extend_from_slice(object.instances());
-                self.insert(object);
+                self.insert(Arc::new(object));
+                self.answered.extend(is_answer.then_some((uid, now)));
             }
             Update::Remove(uid) => {
                 touched.extend(
@@ -121,17 +141,18 @@ impl<T: Object> Table<T> {
             .filter_map(|uid| self.by_uid.get(uid))
     }
 
-    fn insert(&mut self, object: T) {
+    fn insert(&mut self, object: Arc<T>) {
         let uid = object.meta().uid.clone();
         for instance in object.instances() {
             let uids = self.by_instance.entry(instance.clone()).or_default();
             uids.reserve_exact(1);
             uids.push(uid.clone());
         }
-        self.by_uid.insert(uid, Arc::new(object));
+        self.by_uid.insert(uid, object);
     }
 
     fn remove(&mut self, uid: &Uid) -> Option<Arc<T>> {
+        self.answered.remove(uid);
         let object = self.by_uid.remove(uid)?;
         for instance in object.instances() {
             if let Some(uids) = self.by_instance.get_mut(instance) {

@@ -87,6 +87,7 @@ fn a_lagging_watch_cannot_undo_a_write_and_a_late_answer_cannot_revive_an_object
     let mut nodes = table([version("9")]);
     nodes.apply(Update::Refresh(version("11")), t(1));
     nodes.apply(Update::Put(version("10")), t(1));
+    nodes.apply(Update::Replace(vec![version("10")]), t(1));
     assert_eq!(nodes.get(&uid).unwrap().meta.version, "11");
 
     assert_eq!(nodes.apply(Update::Remove(uid), t(2)), [id("i-1")]);

@@ -7,13 +7,14 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 pub use self::notices::{End, Entry, Heartbeat, Notices};
 pub use self::progress::{Conclusion, Ending, Progress, Turn};
 pub use self::tally::{Counts, Fate};
-use super::fleet::Node;
+use super::clock::{Shift, seconds};
+use super::fleet::{Node, Target};
 use super::notice::{Cause, Notice};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,13 @@ pub struct Interruption {
     pub notices: Notices,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Boot>,
+    /// Lets the Machine's copy hold the pause while the Node cannot be seen.
+    #[serde(
+        default,
+        rename = "nodePaused",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub node_paused: bool,
     /// Present from the start of the evacuation until it is undone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evacuation: Option<Progress>,
@@ -49,6 +57,7 @@ impl Interruption {
     /// Where the two disagree on who did what when, the stored one wins.
     pub fn merge_stored(&mut self, stored: &Self) {
         self.notices.merge(&stored.notices);
+        self.node_paused = stored.node_paused;
         match (&mut self.boot, &stored.boot) {
             (Some(ours), Some(theirs)) if ours.id == theirs.id => {
                 ours.ready_since = ours.ready_since.and(theirs.ready_since);
@@ -67,8 +76,19 @@ impl Interruption {
     pub fn same_in_essence(&self, other: &Self) -> bool {
         self.notices == other.notices
             && self.boot == other.boot
+            && self.node_paused == other.node_paused
             && self.evacuation.as_ref().map(Progress::essence)
                 == other.evacuation.as_ref().map(Progress::essence)
+    }
+
+    pub fn is_paused(&mut self, target: &Target) -> bool {
+        if target.node.is_some() || target.has_no_node() {
+            self.node_paused = target
+                .node
+                .as_ref()
+                .is_some_and(|node| node.meta.is_paused());
+        }
+        self.node_paused || target.is_paused()
     }
 
     /// Turns the Node's own taint into a notice, once. A taint of unknown age is only a hint, so
@@ -100,14 +120,14 @@ impl Interruption {
     }
 
     /// Notes the Node's return as a `running` of our own, so that no event is needed for it.
-    /// Returns whether it has just come back.
+    /// `absence` comes with when its latest notice began to apply. Returns whether it is just back.
     pub fn watch_for_return(
         &mut self,
         node: &Node,
-        absence: Option<Absence>,
+        absence: Option<(Absence, Timestamp)>,
         now: Timestamp,
     ) -> bool {
-        let Some(absence) = absence else {
+        let Some((absence, since)) = absence else {
             self.boot = None;
             return false;
         };
@@ -122,8 +142,13 @@ impl Interruption {
             absence == Absence::Stop && node.is_ready() && ready_since != before.ready_since;
         if rebooted || ready_again {
             self.boot = None;
+            // Not simply now: we may have been away, and the instance may have stopped again since.
+            let ready = ready_since.map(|ready| ready.plus(seconds(1)).min(now));
+            let time = since
+                .plus(SignedDuration::from_millis(1))
+                .max(ready.unwrap_or(since));
             self.notices.add(Notice {
-                time: now,
+                time,
                 cause: Cause::Running,
             });
             return true;

@@ -26,7 +26,7 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Heartbeat {
-    /// Auto Scaling did not answer, so we act as if the hook were open.
+    /// They keep failing, so the hook runs out as if they were refused, until one gets through.
     Unanswered,
     Accepted,
     Refused,

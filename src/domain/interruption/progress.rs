@@ -24,6 +24,9 @@ pub struct Progress {
     pub turn: Option<Turn>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cordoned: Option<Timestamp>,
+    /// When a pause last ended. Heartbeats went on through it, so a hook's time starts again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub emptied: Option<Timestamp>,
     /// Outlives the Machine, whose Node must never be put back into service.
@@ -77,6 +80,7 @@ impl Progress {
             routine: false,
             turn: None,
             cordoned: None,
+            resumed: None,
             emptied: None,
             machine_deleted: false,
             tally: Tally::default(),
@@ -87,6 +91,7 @@ impl Progress {
     pub(super) fn merge_stored(&mut self, stored: &Self) {
         let ours = std::mem::replace(self, stored.clone());
         self.turn = stored.turn.max(ours.turn);
+        self.resumed = stored.resumed.max(ours.resumed);
         self.cordoned = stored.cordoned.or(ours.cordoned);
         self.emptied = stored.emptied.or(ours.emptied);
         self.machine_deleted |= ours.machine_deleted;

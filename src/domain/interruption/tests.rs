@@ -4,7 +4,7 @@ use super::*;
 use crate::domain::assessment::{Assessment, live_notices};
 use crate::domain::clock::Clock;
 use crate::domain::fixtures::*;
-use crate::domain::fleet::Readiness;
+use crate::domain::fleet::{PAUSED, Reach, Readiness};
 use crate::domain::notice::{Behavior, HaltState};
 use crate::domain::policy::{Kind, Policy};
 use crate::domain::record::{Change, Record, Stored};
@@ -168,11 +168,14 @@ fn a_node_is_back_after_a_stop_when_it_is_ready_again_but_after_maintenance_only
     ] {
         let mut interruption = Interruption::default();
         for node in &sightings {
-            interruption.watch_for_return(node, Some(absence), t(9));
+            interruption.watch_for_return(node, Some((absence, t(0))), t(9));
         }
         assert_eq!(
-            interruption.notices.running_since(),
-            back.then_some(t(9)),
+            interruption
+                .notices
+                .running_since()
+                .is_some_and(|since| since > t(0)),
+            back,
             "{absence:?}"
         );
     }
@@ -229,9 +232,9 @@ fn a_record_of_format_1_opens_whole() {
         {"time":"2026-03-01T12:00:06Z","type":"rebalance","ended":"void"},
         {"time":"2026-03-01T12:00:07Z","type":"health","closed":true,"event":"arn","code":"REBOOT","start":"2026-03-02T12:00:00Z"},
         {"time":"2026-03-01T12:00:08Z","type":"drill","replace":false}],
-        "boot":{"id":"first","readySince":"2026-02-01T00:00:00Z"},
+        "boot":{"id":"first","readySince":"2026-02-01T00:00:00Z"},"nodePaused":true,
         "evacuation":{"kind":"spot","by":"1a2b3c4d","started":"2026-03-01T12:00:01Z","since":"2026-03-01T12:00:00Z","routine":true,"turn":"over",
-            "cordoned":"2026-03-01T12:00:01.5Z","emptied":"2026-03-01T12:01:00Z","machineDeleted":true,
+            "cordoned":"2026-03-01T12:00:01.5Z","resumed":"2026-03-01T12:00:30Z","emptied":"2026-03-01T12:01:00Z","machineDeleted":true,
             "tally":{"pods":{"0a":"evicted","0b":"overridden-cut-short"},"overridden":{"shop/db-0":"budget db"},"lastSignal":"2026-03-01T12:00:55Z"},
             "result":{"ending":"failed","by":"1a2b3c4d","problems":["one"]}},
         "added":["mark","cordon","taint","load-balancer-exclusion","scale-down-disabled","do-not-disrupt","out-of-service","remediation"]}"#;
@@ -253,4 +256,33 @@ fn a_newer_record_is_told_from_a_damaged_one() {
         Stored::read(Some(r#"{"version":1,"notices":"reshaped"}"#)),
         Stored::Damaged(_)
     ));
+}
+
+#[test]
+fn a_return_that_is_noticed_late_withdraws_no_later_stop() {
+    let mut interruption = with(notices([halt(0, HaltState::Stopped)]));
+    let stopped_again = Node {
+        boot_id: "second".into(),
+        readiness: Readiness::Unknown,
+        ..node("i-1")
+    };
+    for node in [node("i-1"), stopped_again] {
+        interruption.watch_for_return(&node, Some((Absence::Stop, t(0))), t(900));
+    }
+    assert!(assess(&interruption, 900).live.is_empty());
+    interruption.notices.add(halt(600, HaltState::Stopped));
+    assert!(assess(&interruption, 900).is_off);
+}
+
+#[test]
+fn a_nodes_pause_holds_while_its_cluster_cannot_be_reached() {
+    let mut paused = node("i-1");
+    paused.meta.annotations = labels(&[(PAUSED, "true")]);
+    let mut interruption = Interruption::default();
+    assert!(interruption.is_paused(&target(paused, None)));
+    assert!(interruption.is_paused(&Target {
+        reach: Reach::Unreachable,
+        ..Target::default()
+    }));
+    assert!(!interruption.is_paused(&target(node("i-1"), None)));
 }

@@ -42,6 +42,7 @@ impl Reporter {
             .map(|at| seconds(progress.since, at));
         let seconds_to_spare = progress
             .emptied
+            .map(|emptied| emptied.max(progress.cordoned.unwrap_or(emptied)))
             .zip(deadline)
             .map(|(emptied, deadline)| seconds(emptied, deadline.at()));
         let overrides: Vec<_> = progress

@@ -73,6 +73,7 @@ fn the_room_goes_to_the_earliest_last_moment_on_any_node() {
             budgets,
             pre_drain_hook: false,
             cordons_pending: false,
+            reading_namespaces: false,
             settings: &drain,
         };
         let plan = plan(&pods, situation, &mut Clock::at(t(0)));
@@ -101,4 +102,30 @@ fn waking_a_moment_late_does_not_cut_a_second_off_the_grace() {
         ),
         30
     );
+}
+
+#[test]
+fn a_late_pod_that_a_rule_may_skip_is_overridden_only_once_its_namespace_proves_unreadable() {
+    let pods = [Candidate {
+        pod: Arc::new(pod("logs", "logs", 30)),
+        role: Role::Undecided { order: 0 },
+        attempt: Attempt::None,
+    }];
+    for reading_namespaces in [true, false] {
+        let situation = Situation {
+            instance: &id("i-1"),
+            deadline: Some(Deadline::Hard(t(0))),
+            budgets: &Budgets::default(),
+            pre_drain_hook: false,
+            cordons_pending: false,
+            reading_namespaces,
+            settings: &settings(&[]).drain,
+        };
+        assert_eq!(
+            plan(&pods, situation, &mut Clock::at(t(0)))
+                .delete
+                .is_empty(),
+            reading_namespaces
+        );
+    }
 }

@@ -21,7 +21,7 @@ fn any_actor() -> impl Strategy<Value = Actor> {
         Role::Skip,
         Role::WaitCompleted,
         Role::Returning,
-        Role::Undecided,
+        Role::Undecided { order: -1 },
     ];
     let evictions = vec![
         Evictions::Answered,

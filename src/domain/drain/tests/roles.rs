@@ -89,18 +89,15 @@ fn a_rule_for_other_machines_or_of_another_namespace_does_not_apply() {
 
 #[test]
 fn a_pod_is_undecided_until_the_namespace_that_its_rule_asks_about_is_read() {
-    let rules = rules(vec![rule(
-        "logs",
-        Behavior::Skip,
-        0,
-        "app=logs",
-        "team=ops",
-    )]);
+    let rules = rules(vec![
+        rule("logs", Behavior::Skip, 0, "app=logs", "team=ops"),
+        rule("z", Behavior::Drain, -3, "app=first", ""),
+    ]);
     let role = |app, team: Option<&str>| {
         let namespaces = team.map(|team| ("default".to_owned(), labels(&[("team", team)])));
         rules.role(&pod("pod", app, 30), &namespaces.into_iter().collect())
     };
-    assert_eq!(role("logs", None), Role::Undecided);
+    assert_eq!(role("logs", None), Role::Undecided { order: -3 });
     assert_eq!(role("logs", Some("ops")), Role::Skip);
     assert_eq!(role("logs", Some("shop")), Role::Evict { order: 0 });
     assert_eq!(role("web", None), Role::Evict { order: 0 });

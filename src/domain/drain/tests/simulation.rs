@@ -149,6 +149,7 @@ impl World<'_> {
             budgets: &self.budgets,
             pre_drain_hook: now < t(self.scene.hook_until),
             cordons_pending: false,
+            reading_namespaces: false,
             settings: &self.scene.settings,
         };
         let plan = plan(&candidates, situation, &mut clock);
