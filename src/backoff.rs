@@ -43,10 +43,7 @@ mod tests {
     #[test]
     fn no_backoff_passes_four_seconds_whatever_a_server_asks_for() {
         let mut backoff = Backoff::default();
-        assert_eq!(
-            backoff.next(Some(Duration::from_secs(1))),
-            Duration::from_secs(1)
-        );
+        assert_eq!(backoff.next(Some(Duration::from_secs(1))), Duration::from_secs(1));
         assert_eq!(backoff.next(Some(Duration::from_secs(600))), LONGEST);
         assert!((0..100).all(|_| backoff.next(None) <= LONGEST));
     }

@@ -32,10 +32,7 @@ pub struct AutoScaling {
 
 impl AutoScaling {
     pub fn new(aws: &Aws) -> Self {
-        Self {
-            client: Client::new(&aws.config),
-            said_refused: Once::new(),
-        }
+        Self { client: Client::new(&aws.config), said_refused: Once::new() }
     }
 
     pub async fn heartbeat(
@@ -92,13 +89,7 @@ impl AutoScaling {
             .lifecycle_action_result("CONTINUE");
         let request = request.customize().config_override(in_region_of(hook));
         answer(
-            call(
-                "autoscaling:CompleteLifecycleAction",
-                &hook.group,
-                TIMEOUT,
-                request.send(),
-            )
-            .await,
+            call("autoscaling:CompleteLifecycleAction", &hook.group, TIMEOUT, request.send()).await,
         )
     }
 }

@@ -48,16 +48,10 @@ where
         Ok(Err(error)) => explain(action, &error),
         Err(_) => (
             Fault::Passing,
-            format!(
-                "no answer in {} s; check the network path to AWS",
-                limit.as_secs()
-            ),
+            format!("no answer in {} s; check the network path to AWS", limit.as_secs()),
         ),
     };
-    Err(AwsError::new(
-        fault,
-        format!("{action} on {subject} failed: {explanation}"),
-    ))
+    Err(AwsError::new(fault, format!("{action} on {subject} failed: {explanation}")))
 }
 
 fn explain<E>(action: &str, error: &SdkError<E>) -> (Fault, String)
@@ -86,10 +80,9 @@ where
     }
     let Some(code) = error.code() else {
         let cause = match error.raw_response() {
-            Some(response) => format!(
-                "the answer, with HTTP status {}, is not from AWS",
-                response.status()
-            ),
+            Some(response) => {
+                format!("the answer, with HTTP status {}, is not from AWS", response.status())
+            }
             None => format!("AWS cannot be reached ({})", causes(error)),
         };
         return (
@@ -97,10 +90,7 @@ where
             format!("{cause}; check the network, the proxy variables and AWS_ENDPOINT_URL"),
         );
     };
-    let said = format!(
-        "{code}: {}",
-        error.message().unwrap_or_default().trim_end_matches('.')
-    );
+    let said = format!("{code}: {}", error.message().unwrap_or_default().trim_end_matches('.'));
     let is = |names: &[&str]| names.iter().any(|name| code.contains(name));
     if is(&["Kms", "KMS"]) && !is(&["Throttl"]) {
         (
@@ -110,10 +100,7 @@ where
             ),
         )
     } else if is(&["AccessDenied"]) {
-        (
-            Fault::Denied,
-            format!("{said}; allow {action} in the IAM policy of spotdrain's role"),
-        )
+        (Fault::Denied, format!("{said}; allow {action} in the IAM policy of spotdrain's role"))
     } else if is(&["NonExistentQueue", "QueueDoesNotExist", "InvalidAddress"]) {
         (
             Fault::Misconfigured,

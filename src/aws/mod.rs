@@ -36,11 +36,8 @@ impl Aws {
             loader = loader.endpoint_url(endpoint);
         }
         let config = loader.load().await;
-        let Some(region) = config
-            .region()
-            .map(AsRef::as_ref)
-            .or(fallback_region)
-            .map(str::to_owned)
+        let Some(region) =
+            config.region().map(AsRef::as_ref).or(fallback_region).map(str::to_owned)
         else {
             let text = format!(
                 "the queue {queue} names no region; give its URL or ARN, or set AWS_REGION"
@@ -48,10 +45,7 @@ impl Aws {
             return Err(AwsError::new(Fault::Misconfigured, text));
         };
         Ok(Self {
-            config: config
-                .into_builder()
-                .region(Region::new(region.clone()))
-                .build(),
+            config: config.into_builder().region(Region::new(region.clone())).build(),
             region,
         })
     }

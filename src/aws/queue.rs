@@ -46,15 +46,11 @@ impl Queue {
         let client = Client::new(&aws.config);
         let request = match queue {
             QueueName::Url(url) => {
-                return Ok(Self {
-                    client,
-                    url: url.to_string(),
-                });
+                return Ok(Self { client, url: url.to_string() });
             }
-            QueueName::Arn { account, name, .. } => client
-                .get_queue_url()
-                .queue_name(name)
-                .queue_owner_aws_account_id(account),
+            QueueName::Arn { account, name, .. } => {
+                client.get_queue_url().queue_name(name).queue_owner_aws_account_id(account)
+            }
             QueueName::Name(name) => client.get_queue_url().queue_name(name),
         };
         let subject = format!("{queue} in {}", aws.region);
@@ -102,72 +98,46 @@ impl Queue {
             .visibility_timeout(VISIBILITY.as_secs() as i32)
             .message_system_attribute_names(Attribute::SentTimestamp)
             .message_system_attribute_names(Attribute::ApproximateReceiveCount);
-        let answer = call(
-            "sqs:ReceiveMessage",
-            &self.url,
-            wait + TIMEOUT,
-            request.send(),
-        )
-        .await?;
-        Ok(answer
-            .messages
-            .into_iter()
-            .flatten()
-            .filter_map(received)
-            .collect())
+        let answer = call("sqs:ReceiveMessage", &self.url, wait + TIMEOUT, request.send()).await?;
+        Ok(answer.messages.into_iter().flatten().filter_map(received).collect())
     }
 
     /// Returns the positions of the receipts that are worth another try.
     pub async fn delete(&self, receipts: &[String]) -> Result<Vec<usize>, AwsError> {
-        let entries = receipts
-            .iter()
-            .enumerate()
-            .filter_map(|(position, receipt)| {
-                DeleteMessageBatchRequestEntry::builder()
-                    .id(position.to_string())
-                    .receipt_handle(receipt)
-                    .build()
-                    .ok()
-            });
+        let entries = receipts.iter().enumerate().filter_map(|(position, receipt)| {
+            DeleteMessageBatchRequestEntry::builder()
+                .id(position.to_string())
+                .receipt_handle(receipt)
+                .build()
+                .ok()
+        });
         let request = self
             .client
             .delete_message_batch()
             .queue_url(&self.url)
             .set_entries(Some(entries.collect()));
         Ok(worth_retrying(
-            call("sqs:DeleteMessage", &self.url, TIMEOUT, request.send())
-                .await?
-                .failed(),
+            call("sqs:DeleteMessage", &self.url, TIMEOUT, request.send()).await?.failed(),
         ))
     }
 
     /// Hides the messages for another [`VISIBILITY`].
     pub async fn keep(&self, receipts: &[String]) -> Result<(), AwsError> {
-        let entries = receipts
-            .iter()
-            .enumerate()
-            .filter_map(|(position, receipt)| {
-                let entry =
-                    ChangeMessageVisibilityBatchRequestEntry::builder().id(position.to_string());
-                entry
-                    .receipt_handle(receipt)
-                    .visibility_timeout(VISIBILITY.as_secs() as i32)
-                    .build()
-                    .ok()
-            });
+        let entries = receipts.iter().enumerate().filter_map(|(position, receipt)| {
+            let entry =
+                ChangeMessageVisibilityBatchRequestEntry::builder().id(position.to_string());
+            entry
+                .receipt_handle(receipt)
+                .visibility_timeout(VISIBILITY.as_secs() as i32)
+                .build()
+                .ok()
+        });
         let request = self
             .client
             .change_message_visibility_batch()
             .queue_url(&self.url)
             .set_entries(Some(entries.collect()));
-        call(
-            "sqs:ChangeMessageVisibility",
-            &self.url,
-            TIMEOUT,
-            request.send(),
-        )
-        .await
-        .map(drop)
+        call("sqs:ChangeMessageVisibility", &self.url, TIMEOUT, request.send()).await.map(drop)
     }
 }
 

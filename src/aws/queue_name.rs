@@ -8,12 +8,7 @@ use url::Url;
 #[derive(Clone, Debug, PartialEq)]
 pub enum QueueName {
     Url(Url),
-    Arn {
-        partition: String,
-        region: String,
-        account: String,
-        name: String,
-    },
+    Arn { partition: String, region: String, account: String, name: String },
     Name(String),
 }
 
@@ -29,20 +24,10 @@ impl QueueName {
 
     /// Lets an ARN work for a role that may not call GetQueueUrl.
     pub(super) fn derived_url(&self) -> Option<String> {
-        let Self::Arn {
-            partition,
-            region,
-            account,
-            name,
-        } = self
-        else {
+        let Self::Arn { partition, region, account, name } = self else {
             return None;
         };
-        let domain = if partition == "aws-cn" {
-            "amazonaws.com.cn"
-        } else {
-            "amazonaws.com"
-        };
+        let domain = if partition == "aws-cn" { "amazonaws.com.cn" } else { "amazonaws.com" };
         Some(format!("https://sqs.{region}.{domain}/{account}/{name}"))
     }
 }
@@ -54,18 +39,14 @@ fn is_region(label: &str) -> bool {
     };
     words.len() >= 2
         && number.parse::<u8>().is_ok()
-        && words
-            .iter()
-            .all(|word| word.bytes().all(|b| b.is_ascii_lowercase()))
+        && words.iter().all(|word| word.bytes().all(|b| b.is_ascii_lowercase()))
 }
 
 fn is_name(text: &str) -> bool {
     let stem = text.strip_suffix(".fifo").unwrap_or(text);
     !stem.is_empty()
         && text.len() <= 80
-        && stem
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+        && stem.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
 }
 
 impl FromStr for QueueName {
@@ -108,12 +89,9 @@ impl fmt::Display for QueueName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Url(url) => url.fmt(f),
-            Self::Arn {
-                partition,
-                region,
-                account,
-                name,
-            } => write!(f, "arn:{partition}:sqs:{region}:{account}:{name}"),
+            Self::Arn { partition, region, account, name } => {
+                write!(f, "arn:{partition}:sqs:{region}:{account}:{name}")
+            }
             Self::Name(name) => name.fmt(f),
         }
     }
@@ -126,42 +104,27 @@ mod tests {
     #[test]
     fn the_region_follows_from_a_url_or_an_arn() {
         for (text, region) in [
-            (
-                "https://sqs.eu-west-1.amazonaws.com/123456789012/spot\r\n",
-                Some("eu-west-1"),
-            ),
+            ("https://sqs.eu-west-1.amazonaws.com/123456789012/spot\r\n", Some("eu-west-1")),
             (
                 "https://sqs-fips.us-gov-west-1.amazonaws.com/123456789012/spot/",
                 Some("us-gov-west-1"),
             ),
-            (
-                "https://cn-north-1.queue.amazonaws.com.cn/123456789012/spot",
-                Some("cn-north-1"),
-            ),
+            ("https://cn-north-1.queue.amazonaws.com.cn/123456789012/spot", Some("cn-north-1")),
             (
                 "https://vpce-0a1b-2c3d.sqs.ap-south-2.vpce.amazonaws.com/123456789012/spot",
                 Some("ap-south-2"),
             ),
-            (
-                " arn:aws:sqs:us-east-2:123456789012:spot.fifo",
-                Some("us-east-2"),
-            ),
+            (" arn:aws:sqs:us-east-2:123456789012:spot.fifo", Some("us-east-2")),
             ("http://127.0.0.1:4566/123456789012/spot", None),
             ("spot_queue-1", None),
         ] {
-            assert_eq!(
-                text.parse::<QueueName>().unwrap().region(),
-                region,
-                "{text}"
-            );
+            assert_eq!(text.parse::<QueueName>().unwrap().region(), region, "{text}");
         }
     }
 
     #[test]
     fn an_arn_gives_the_url_of_its_partition() {
-        let arn: QueueName = "arn:aws-cn:sqs:cn-north-1:123456789012:spot"
-            .parse()
-            .unwrap();
+        let arn: QueueName = "arn:aws-cn:sqs:cn-north-1:123456789012:spot".parse().unwrap();
         assert_eq!(
             arn.derived_url().unwrap(),
             "https://sqs.cn-north-1.amazonaws.com.cn/123456789012/spot"
@@ -173,17 +136,11 @@ mod tests {
         for (text, hint) in [
             ("arn:aws:sns:us-east-1:123456789012:topic", "arn:aws:sqs"),
             ("https://sqs.us-east-1.amazonaws.com/spot", "ACCOUNT/NAME"),
-            (
-                "https://console.aws.amazon.com/sqs/v3/home#/queues/spot",
-                "ACCOUNT/NAME",
-            ),
+            ("https://console.aws.amazon.com/sqs/v3/home#/queues/spot", "ACCOUNT/NAME"),
             ("my queue", "URL, ARN or name"),
             ("", "URL, ARN or name"),
         ] {
-            assert!(
-                text.parse::<QueueName>().unwrap_err().contains(hint),
-                "{text}"
-            );
+            assert!(text.parse::<QueueName>().unwrap_err().contains(hint), "{text}");
         }
     }
 }

@@ -31,13 +31,8 @@ enum Command {
 
 /// Exits with 0 after a clean shutdown, 1 when it cannot run, and 2 on wrong arguments.
 pub fn main() -> ExitCode {
-    let matches = Cli::command()
-        .mut_subcommand("run", nth::read_variables_too)
-        .get_matches();
-    match Cli::from_arg_matches(&matches)
-        .unwrap_or_else(|error| error.exit())
-        .command
-    {
+    let matches = Cli::command().mut_subcommand("run", nth::read_variables_too).get_matches();
+    match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command {
         Command::Run(run) => run.execute(),
     }
 }

@@ -24,14 +24,8 @@ pub fn read_variables_too(mut command: Command) -> Command {
         // NTH's chart sets every variable, to "" or -1 where it is not in use.
         let in_use = env::var(variable).is_ok_and(|value| !["", "-1"].contains(&value.trim()));
         command = command.mut_arg(argument, |ours| {
-            let is_set = ours
-                .get_env()
-                .is_some_and(|name| env::var_os(name).is_some());
-            if in_use && !is_set {
-                ours.env(variable)
-            } else {
-                ours
-            }
+            let is_set = ours.get_env().is_some_and(|name| env::var_os(name).is_some());
+            if in_use && !is_set { ours.env(variable) } else { ours }
         });
     }
     if env::var("JSON_LOGGING").is_ok_and(|value| value.trim().eq_ignore_ascii_case("true")) {

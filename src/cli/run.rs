@@ -105,11 +105,7 @@ pub struct Run {
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     use std::net::ToSocketAddrs;
     let text = text.trim();
-    let text = if text.starts_with(':') {
-        format!("0.0.0.0{text}")
-    } else {
-        text.to_owned()
-    };
+    let text = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
     text.to_socket_addrs()
         .ok()
         .and_then(|mut all| all.next())
@@ -119,9 +115,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 impl Run {
     pub fn execute(self) -> ExitCode {
         log::init(self.log_format, self.log_level);
-        let result = tokio::runtime::Runtime::new()
-            .map_err(anyhow::Error::from)
-            .and_then(|runtime| {
+        let result =
+            tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
                 let result = runtime.block_on(self.until_signalled());
                 // A name lookup that hangs must not keep the process.
                 runtime.shutdown_background();
@@ -137,10 +132,8 @@ impl Run {
     }
 
     async fn until_signalled(self) -> anyhow::Result<()> {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let (mut terminate, mut interrupt) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let (tasks, shutdown) = (TaskTracker::new(), CancellationToken::new());
         let mut parts = JoinSet::new();
         tokio::select! {
@@ -151,10 +144,7 @@ impl Run {
         info!("shutting down");
         shutdown.cancel();
         tasks.close();
-        if tokio::time::timeout(SHUTDOWN_PATIENCE, tasks.wait())
-            .await
-            .is_err()
-        {
+        if tokio::time::timeout(SHUTDOWN_PATIENCE, tasks.wait()).await.is_err() {
             warn!("some calls are unanswered; the next start carries on from the records");
         }
         Ok(())
@@ -178,10 +168,7 @@ impl Run {
         }
         let (metrics, health) = (Arc::new(Metrics::default()), Arc::new(Health::default()));
         health.set("kubernetes", Some("not synced yet".to_owned()));
-        health.set(
-            intake::HEALTH_PART,
-            queue.as_ref().map(|_| "not read yet".to_owned()),
-        );
+        health.set(intake::HEALTH_PART, queue.as_ref().map(|_| "not read yet".to_owned()));
         let measured = Arc::new(OnceLock::new());
         if let Some(address) = self.listen {
             parts.spawn(serve(address, &metrics, &health, &measured).await?);
@@ -190,10 +177,7 @@ impl Run {
         let aws = match queue {
             Some(queue) => {
                 let region = self.settings.scope.regions.first().map(String::as_str);
-                Some((
-                    Aws::configure(&queue, region, self.aws_endpoint.as_deref()).await?,
-                    queue,
-                ))
+                Some((Aws::configure(&queue, region, self.aws_endpoint.as_deref()).await?, queue))
             }
             None => None,
         };
@@ -202,23 +186,15 @@ impl Run {
             .pod_namespace
             .or_else(|| std::env::var("POD_NAMESPACE").ok())
             .unwrap_or_else(|| home.namespace.clone());
-        let (fleet, changes) = Fleet::new(
-            &home,
-            self.settings.scope.clone(),
-            metrics.clone(),
-            health.clone(),
-        );
+        let (fleet, changes) =
+            Fleet::new(&home, self.settings.scope.clone(), metrics.clone(), health.clone());
         measured.get_or_init(|| fleet.clone());
         let (management, first_lists) = cluster::watch_management(&fleet, &namespace);
         parts.spawn(management);
         parts.spawn(cluster::watch_workload_clusters(fleet.clone()));
         cluster::first_sync(&fleet, first_lists).await?;
         health.set("kubernetes", None);
-        info!(
-            version = env!("CARGO_PKG_VERSION"),
-            dry_run = self.dry_run,
-            "watching"
-        );
+        info!(version = env!("CARGO_PKG_VERSION"), dry_run = self.dry_run, "watching");
 
         if !self.dry_run {
             let checked = fleet.clone();
@@ -227,25 +203,16 @@ impl Run {
                 parts.spawn(cluster::keep_interruptible_set(fleet.clone()));
             }
         }
-        let in_cluster_name = || {
-            std::env::var("KUBERNETES_SERVICE_HOST")
-                .and(std::env::var("HOSTNAME"))
-                .ok()
-        };
+        let in_cluster_name =
+            || std::env::var("KUBERNETES_SERVICE_HOST").and(std::env::var("HOSTNAME")).ok();
         let evacuations = Evacuations::new(Context {
             settings: self.settings,
             fleet,
             auto_scaling: aws.as_ref().map(|(aws, _)| AutoScaling::new(aws)),
             metrics,
-            own_pod: self
-                .pod_name
-                .or_else(in_cluster_name)
-                .map(|name| OwnPod { namespace, name }),
+            own_pod: self.pod_name.or_else(in_cluster_name).map(|name| OwnPod { namespace, name }),
             dry_run: self.dry_run,
-            process: format!(
-                "{:08x}",
-                RandomState::new().hash_one(std::process::id()) as u32
-            ),
+            process: format!("{:08x}", RandomState::new().hash_one(std::process::id()) as u32),
             pacing: Default::default(),
             tasks: tasks.clone(),
             shutdown: shutdown.clone(),

@@ -39,9 +39,7 @@ struct Verdict {
 pub async fn report_missing_rights(fleet: &Fleet) {
     let has_capi = fleet.index().machines.is_listed();
     let mut missing = Vec::new();
-    for (verb, group, name) in RIGHTS
-        .into_iter()
-        .filter(|(_, group, _)| has_capi || *group != CAPI)
+    for (verb, group, name) in RIGHTS.into_iter().filter(|(_, group, _)| has_capi || *group != CAPI)
     {
         let (resource, subresource) = name.split_once('/').unwrap_or((name, ""));
         let namespace = fleet.scope.namespace.as_deref().filter(|_| group == CAPI);

@@ -51,25 +51,15 @@ impl Call {
     }
 
     pub fn list(path: String) -> Self {
-        Self {
-            timeout: LIST_TIMEOUT,
-            ..Self::get(path)
-        }
+        Self { timeout: LIST_TIMEOUT, ..Self::get(path) }
     }
 
     pub fn post(path: String, body: &Value) -> Self {
-        Self {
-            method: Method::POST,
-            body: body.to_string().into_bytes(),
-            ..Self::get(path)
-        }
+        Self { method: Method::POST, body: body.to_string().into_bytes(), ..Self::get(path) }
     }
 
     pub fn delete(path: String, options: &Value) -> Self {
-        Self {
-            method: Method::DELETE,
-            ..Self::post(path, options)
-        }
+        Self { method: Method::DELETE, ..Self::post(path, options) }
     }
 
     pub fn merge_patch(path: String, patch: &Value) -> Self {
@@ -145,9 +135,7 @@ impl Api {
     ) -> Result<T, ApiError> {
         let exchange =
             |client, request| async { Ok(send(client, request).await?.collect_bytes().await?) };
-        Ok(serde_json::from_slice(
-            &self.attempt(call, exchange).await?,
-        )?)
+        Ok(serde_json::from_slice(&self.attempt(call, exchange).await?)?)
     }
 
     pub async fn watch<T>(
@@ -162,18 +150,13 @@ impl Api {
         let _pass = self.enter(priority).await;
         let body = self.attempt(call, send).await?;
         // A broken connection only ends the watch. The next start shows whether something is wrong.
-        let lines = body
-            .into_data_stream()
-            .map_err(std::io::Error::other)
-            .into_async_read()
-            .lines();
-        let events = lines
-            .scan((), |(), line| ready(line.ok()))
-            .filter_map(|line| {
-                let event = serde_json::from_str(&line);
-                let cut_off = event.as_ref().is_err_and(serde_json::Error::is_eof);
-                ready((!cut_off).then(|| event.map_err(ApiError::from)))
-            });
+        let lines =
+            body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines();
+        let events = lines.scan((), |(), line| ready(line.ok())).filter_map(|line| {
+            let event = serde_json::from_str(&line);
+            let cut_off = event.as_ref().is_err_and(serde_json::Error::is_eof);
+            ready((!cut_off).then(|| event.map_err(ApiError::from)))
+        });
         Ok(events.boxed())
     }
 
@@ -230,10 +213,8 @@ async fn send(client: Client, request: Request<Vec<u8>>) -> Result<Body, ApiErro
     let body = body.collect_bytes().await?;
     let status = serde_json::from_slice(&body)
         .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(&body), ""));
-    let retry_after = head
-        .headers
-        .get(RETRY_AFTER)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after =
+        head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
     Err(ApiError::Status(Refusal {
         status: status.with_code(head.status.as_u16()).boxed(),
         retry_after: retry_after.map(Duration::from_secs),

@@ -32,21 +32,14 @@ pub async fn discover(api: &Api) -> Result<Served, ApiError> {
         let group = format!("{CAPI}/{version}");
         let names = resources(api, &group).await?;
         if names.iter().any(|name| name == "machines") {
-            let found = CAPI_RESOURCES
-                .into_iter()
-                .filter(|wanted| names.iter().any(|name| name == wanted));
-            served
-                .resources
-                .extend(found.map(|resource| (resource, group.clone())));
+            let found =
+                CAPI_RESOURCES.into_iter().filter(|wanted| names.iter().any(|name| name == wanted));
+            served.resources.extend(found.map(|resource| (resource, group.clone())));
             served.capi_version = Some(version);
             break;
         }
     }
-    if resources(api, CAPA)
-        .await?
-        .iter()
-        .any(|name| name == "awsmachines")
-    {
+    if resources(api, CAPA).await?.iter().any(|name| name == "awsmachines") {
         served.resources.insert("awsmachines", CAPA.to_owned());
     }
     Ok(served)
@@ -61,15 +54,8 @@ async fn resources(api: &Api, group_version: &str) -> Result<Vec<String>, ApiErr
     struct Resource {
         name: String,
     }
-    match api
-        .call::<List>(Priority::Read, &Call::get(format!("/apis/{group_version}")))
-        .await
-    {
-        Ok(list) => Ok(list
-            .resources
-            .into_iter()
-            .map(|resource| resource.name)
-            .collect()),
+    match api.call::<List>(Priority::Read, &Call::get(format!("/apis/{group_version}"))).await {
+        Ok(list) => Ok(list.resources.into_iter().map(|resource| resource.name).collect()),
         Err(error) if error.code() == Some(404) => Ok(Vec::new()),
         Err(error) => Err(error),
     }

@@ -59,10 +59,7 @@ impl Refusal {
     /// The message of the cause of this type, if the status has one.
     pub fn cause(&self, reason: &str) -> Option<&str> {
         let causes = &self.status.details.as_ref()?.causes;
-        causes
-            .iter()
-            .find(|cause| cause.reason == reason)
-            .map(|cause| &*cause.message)
+        causes.iter().find(|cause| cause.reason == reason).map(|cause| &*cause.message)
     }
 }
 
@@ -81,17 +78,14 @@ impl ApiError {
     /// The object is gone, or its name now belongs to another. A 404 from a proxy, or for a whole
     /// resource, says no such thing.
     pub fn is_gone(&self) -> bool {
-        self.refusal()
-            .is_some_and(|Refusal { status, .. }| match status.code {
-                404 => {
-                    status.reason == "NotFound"
-                        && !status
-                            .message
-                            .contains("could not find the requested resource")
-                }
-                409 => status.message.contains("UID in"),
-                _ => false,
-            })
+        self.refusal().is_some_and(|Refusal { status, .. }| match status.code {
+            404 => {
+                status.reason == "NotFound"
+                    && !status.message.contains("could not find the requested resource")
+            }
+            409 => status.message.contains("UID in"),
+            _ => false,
+        })
     }
 
     pub fn is_conflict(&self) -> bool {
@@ -107,8 +101,7 @@ impl ApiError {
     }
 
     pub fn is_terminating_namespace(&self) -> bool {
-        self.refusal()
-            .is_some_and(|refusal| refusal.cause("NamespaceTerminating").is_some())
+        self.refusal().is_some_and(|refusal| refusal.cause("NamespaceTerminating").is_some())
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -119,10 +112,7 @@ impl ApiError {
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::Status(Refusal {
-                status,
-                retry_after: None,
-            }),
+            kube::Error::Api(status) => Self::Status(Refusal { status, retry_after: None }),
 
             kube::Error::Service(error) => Self::Unreachable(causes(&*error)),
             other => Self::Unreachable(causes(&other)),

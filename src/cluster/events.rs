@@ -42,11 +42,7 @@ impl Fleet {
             Subject::Machine(machine) => (&Site::Home, &capi, "Machine", &machine.meta),
             Subject::Cluster(cluster) => (&Site::Home, &capi, "Cluster", &cluster.meta),
         };
-        let namespace = if meta.namespace.is_empty() {
-            "default"
-        } else {
-            &meta.namespace
-        };
+        let namespace = if meta.namespace.is_empty() { "default" } else { &meta.namespace };
         let now = Timestamp::now();
         let time = now.strftime("%FT%TZ").to_string();
         // A fixed name, so that a retry cannot make a second Event.
@@ -67,20 +63,11 @@ impl Fleet {
             "lastTimestamp": time,
             "count": 1,
         });
-        let call = Call::post(
-            format!("/api/v1/namespaces/{}/events", escape(namespace)),
-            &body,
-        );
-        let post = || async {
-            self.api(site)?
-                .call::<IgnoredAny>(Priority::Report, &call)
-                .await
-        };
+        let call = Call::post(format!("/api/v1/namespaces/{}/events", escape(namespace)), &body);
+        let post = || async { self.api(site)?.call::<IgnoredAny>(Priority::Report, &call).await };
         let passing = |error: &ApiError| error.code().is_none_or(|code| code == 429 || code >= 500);
-        if let Err(error) = post
-            .retry(backoff::schedule().with_max_times(TRIES))
-            .when(passing)
-            .await
+        if let Err(error) =
+            post.retry(backoff::schedule().with_max_times(TRIES)).when(passing).await
             && !error.is_conflict()
         {
             self.metrics.count_error(Step::Event);

@@ -35,11 +35,7 @@ pub struct Connection {
 
 impl Connection {
     pub(super) fn new(api: Arc<Api>) -> Arc<Self> {
-        Arc::new(Self {
-            api,
-            budgets: Mutex::default(),
-            budgets_changed: watch::Sender::default(),
-        })
+        Arc::new(Self { api, budgets: Mutex::default(), budgets_changed: watch::Sender::default() })
     }
 
     pub(super) fn update_budgets(&self, update: Update<Budget>) {
@@ -117,49 +113,24 @@ impl Fleet {
     pub fn measure(&self) {
         let (index, metrics) = (self.index(), &self.metrics);
         let nodes = || index.nodes.values().flat_map(|table| table.iter());
-        let links = |states: &[Link]| {
-            index
-                .links
-                .values()
-                .filter(|link| states.contains(link))
-                .count()
-        };
+        let links =
+            |states: &[Link]| index.links.values().filter(|link| states.contains(link)).count();
         for (gauge, count) in [
             (metrics.indexed.with("node"), nodes().count()),
             (metrics.indexed.with("machine"), index.machines.iter().len()),
-            (
-                metrics.indexed.with("machine-pool"),
-                index.pools.iter().len(),
-            ),
+            (metrics.indexed.with("machine-pool"), index.pools.iter().len()),
             (metrics.paused.with("all"), index.all_paused().into()),
             (
                 metrics.paused.with("cluster"),
-                index
-                    .clusters
-                    .iter()
-                    .filter(|cluster| cluster.meta.is_paused())
-                    .count(),
+                index.clusters.iter().filter(|cluster| cluster.meta.is_paused()).count(),
             ),
             (
                 metrics.paused.with("machine"),
-                index
-                    .machines
-                    .iter()
-                    .filter(|machine| machine.meta.is_paused())
-                    .count(),
+                index.machines.iter().filter(|machine| machine.meta.is_paused()).count(),
             ),
-            (
-                metrics.paused.with("node"),
-                nodes().filter(|node| node.meta.is_paused()).count(),
-            ),
-            (
-                metrics.workload_clusters.with("connected"),
-                links(&[Link::Home, Link::Watching]),
-            ),
-            (
-                metrics.workload_clusters.with("connecting"),
-                links(&[Link::Connecting]),
-            ),
+            (metrics.paused.with("node"), nodes().filter(|node| node.meta.is_paused()).count()),
+            (metrics.workload_clusters.with("connected"), links(&[Link::Home, Link::Watching])),
+            (metrics.workload_clusters.with("connecting"), links(&[Link::Connecting])),
             (
                 metrics.workload_clusters.with("unreachable"),
                 links(&[Link::NoKubeconfig, Link::Failing]),
@@ -210,10 +181,9 @@ impl Fleet {
     pub(super) fn update_machines(&self, update: Update<Machine>) {
         let mut index = self.index.write();
         let (before, booting) = match &update {
-            Update::Put(new) | Update::Refresh(new) => (
-                index.machines.get(&new.meta.uid),
-                index.booting_instance(new),
-            ),
+            Update::Put(new) | Update::Refresh(new) => {
+                (index.machines.get(&new.meta.uid), index.booting_instance(new))
+            }
             Update::Remove(uid) => {
                 let old = index.machines.get(uid);
                 (None, old.and_then(|old| index.booting_instance(old)))
@@ -227,10 +197,7 @@ impl Fleet {
         touched.extend(booting);
         if relisted {
             touched.extend(
-                index
-                    .machines
-                    .iter()
-                    .filter_map(|machine| index.booting_instance(machine)),
+                index.machines.iter().filter_map(|machine| index.booting_instance(machine)),
             );
         }
         drop(index);
@@ -247,11 +214,7 @@ impl Fleet {
     pub(super) fn update_aws_machines(&self, update: Update<AwsMachine>) {
         let may_lack =
             !matches!(&update, Update::Put(aws) | Update::Refresh(aws) if !aws.lacks_interruptible);
-        let touched = self
-            .index
-            .write()
-            .aws_machines
-            .apply(update, Timestamp::now());
+        let touched = self.index.write().aws_machines.apply(update, Timestamp::now());
         if may_lack {
             self.interruptible_due.notify_one();
         }
@@ -285,10 +248,7 @@ impl Fleet {
     }
 
     pub(super) fn update_own_namespace(&self, update: Update<Namespace>) {
-        self.index
-            .write()
-            .own_namespace
-            .apply(update, Timestamp::now());
+        self.index.write().own_namespace.apply(update, Timestamp::now());
         self.announce_everything();
     }
 
@@ -309,10 +269,7 @@ impl Fleet {
             }
         };
         // What our own Nodes say can reach their Machines from now on.
-        let proven = index
-            .nodes
-            .get(&Site::Home)
-            .filter(|_| link == Some(Link::Home));
+        let proven = index.nodes.get(&Site::Home).filter(|_| link == Some(Link::Home));
         let proven = proven
             .into_iter()
             .flat_map(|table| table.iter())

@@ -31,11 +31,7 @@ pub struct Pass(Option<Arc<Gate>>);
 
 impl Gate {
     pub fn new(width: usize) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(State {
-            free: width,
-            arrivals: 0,
-            waiting: BTreeMap::new(),
-        })))
+        Arc::new(Self(Mutex::new(State { free: width, arrivals: 0, waiting: BTreeMap::new() })))
     }
 
     pub async fn enter(self: &Arc<Self>, priority: Priority) -> Pass {
@@ -81,13 +77,9 @@ mod tests {
     fn a_cordon_overtakes_evictions_and_an_abandoned_call_keeps_no_place() {
         let gate = Gate::new(1);
         let first = gate.enter(Priority::Report).now_or_never().unwrap();
-        let mut calls = [
-            Priority::Signal(t(9)),
-            Priority::Signal(t(1)),
-            Priority::Cordon,
-            Priority::Read,
-        ]
-        .map(|p| gate.enter(p).boxed());
+        let mut calls =
+            [Priority::Signal(t(9)), Priority::Signal(t(1)), Priority::Cordon, Priority::Read]
+                .map(|p| gate.enter(p).boxed());
         assert!(calls.iter_mut().all(|call| call.now_or_never().is_none()));
         let [mut late, mut early, cordon, abandoned] = calls;
         drop((abandoned, first));

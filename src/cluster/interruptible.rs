@@ -72,27 +72,19 @@ pub async fn keep_interruptible_set(fleet: Arc<Fleet>) {
 }
 
 fn is_selected(fleet: &Fleet, aws: &AwsMachine) -> bool {
-    fleet
-        .scope
-        .selector
-        .as_ref()
-        .is_none_or(|selector| selector.matches(&aws.meta.labels))
+    fleet.scope.selector.as_ref().is_none_or(|selector| selector.matches(&aws.meta.labels))
 }
 
 fn is_paused(fleet: &Fleet, aws: &AwsMachine) -> bool {
     let index = fleet.index();
-    let key = aws.meta.labels.get(CLUSTER_NAME).map(|name| ClusterKey {
-        namespace: aws.meta.namespace.clone(),
-        name: name.clone(),
-    });
+    let key = aws
+        .meta
+        .labels
+        .get(CLUSTER_NAME)
+        .map(|name| ClusterKey { namespace: aws.meta.namespace.clone(), name: name.clone() });
     index.all_paused()
-        || key
-            .and_then(|key| index.cluster(&key))
-            .is_some_and(|cluster| cluster.meta.is_paused())
-        || aws
-            .instance
-            .as_ref()
-            .is_some_and(|instance| index.resolve(instance).is_paused())
+        || key.and_then(|key| index.cluster(&key)).is_some_and(|cluster| cluster.meta.is_paused())
+        || aws.instance.as_ref().is_some_and(|instance| index.resolve(instance).is_paused())
 }
 
 async fn set(fleet: &Fleet, aws: &AwsMachine) -> Result<(), ApiError> {

@@ -45,16 +45,8 @@ impl Home {
         let patiently = backoff::schedule().with_total_delay(Some(START_PATIENCE));
         let worth_retrying =
             |error: &ApiError| error.code() != Some(401) && !matches!(error, ApiError::Timeout(_));
-        match (|| cluster_uid(&api))
-            .retry(patiently)
-            .when(worth_retrying)
-            .await
-        {
-            Ok(uid) => Ok(Self {
-                api,
-                uid,
-                namespace,
-            }),
+        match (|| cluster_uid(&api)).retry(patiently).when(worth_retrying).await {
+            Ok(uid) => Ok(Self { api, uid, namespace }),
             Err(error) if error.code() == Some(401) => {
                 bail!("the API server at {server} refuses our credentials: {error}")
             }
@@ -67,12 +59,7 @@ impl Home {
 
 /// The UID of `kube-system` is what identifies a cluster. Nothing where we may not read it.
 pub(super) async fn cluster_uid(api: &Api) -> Result<Option<Uid>, ApiError> {
-    match api
-        .call::<Raw>(
-            Priority::Read,
-            &Call::get("/api/v1/namespaces/kube-system".into()),
-        )
-        .await
+    match api.call::<Raw>(Priority::Read, &Call::get("/api/v1/namespaces/kube-system".into())).await
     {
         Ok(namespace) => Ok(Some(namespace.metadata.uid)),
         Err(error) if error.code() == Some(403) || error.is_gone() => Ok(None),
@@ -119,17 +106,16 @@ impl KubeconfigSecret {
                 escape(namespace),
                 escape(name)
             );
-            let secret: Secret = match self
-                .management
-                .call(Priority::Cordon, &Call::get(path))
-                .await
-            {
-                Err(error) if error.is_gone() => return Err(unusable("does not exist".to_owned())),
-                Err(error) if error.code() == Some(403) => {
-                    return Err(unusable(format!("may not be read: {error}")));
-                }
-                other => other?,
-            };
+            let secret: Secret =
+                match self.management.call(Priority::Cordon, &Call::get(path)).await {
+                    Err(error) if error.is_gone() => {
+                        return Err(unusable("does not exist".to_owned()));
+                    }
+                    Err(error) if error.code() == Some(403) => {
+                        return Err(unusable(format!("may not be read: {error}")));
+                    }
+                    other => other?,
+                };
             let value = secret.data.and_then(|mut data| data.remove("value"));
             let value = value.ok_or_else(|| unusable("has no key \"value\"".to_owned()))?;
             from_text(&String::from_utf8_lossy(&value.0))
@@ -143,9 +129,7 @@ impl KubeconfigSecret {
 async fn from_text(text: &str) -> Result<Client, String> {
     let kubeconfig = Kubeconfig::from_yaml(text).map_err(|error| describe(&error))?;
     if let Some(field) = reaches_outside(&kubeconfig) {
-        return Err(format!(
-            "it uses {field}; only inline credentials are accepted"
-        ));
+        return Err(format!("it uses {field}; only inline credentials are accepted"));
     }
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     client(config.map_err(|error| describe(&error))?)
@@ -153,33 +137,20 @@ async fn from_text(text: &str) -> Result<Client, String> {
 
 /// Whoever can write the Secret must not get to run programs or read files as us.
 fn reaches_outside(kubeconfig: &Kubeconfig) -> Option<&'static str> {
-    let users = kubeconfig
-        .auth_infos
-        .iter()
-        .filter_map(|named| named.auth_info.as_ref())
-        .flat_map(|user| {
+    let users = kubeconfig.auth_infos.iter().filter_map(|named| named.auth_info.as_ref()).flat_map(
+        |user| {
             [
                 ("exec", user.exec.is_some()),
                 ("auth-provider", user.auth_provider.is_some()),
                 ("the file path tokenFile", user.token_file.is_some()),
-                (
-                    "the file path client-certificate",
-                    user.client_certificate.is_some(),
-                ),
+                ("the file path client-certificate", user.client_certificate.is_some()),
                 ("the file path client-key", user.client_key.is_some()),
             ]
-        });
-    let clusters = kubeconfig
-        .clusters
-        .iter()
-        .filter_map(|named| named.cluster.as_ref());
+        },
+    );
+    let clusters = kubeconfig.clusters.iter().filter_map(|named| named.cluster.as_ref());
     let clusters = clusters.map(|cluster| {
-        (
-            "the file path certificate-authority",
-            cluster.certificate_authority.is_some(),
-        )
+        ("the file path certificate-authority", cluster.certificate_authority.is_some())
     });
-    users
-        .chain(clusters)
-        .find_map(|(field, used)| used.then_some(field))
+    users.chain(clusters).find_map(|(field, used)| used.then_some(field))
 }

@@ -32,12 +32,7 @@ impl Fleet {
         )
     }
 
-    fn machine_path(
-        &self,
-        Meta {
-            namespace, name, ..
-        }: &Meta,
-    ) -> String {
+    fn machine_path(&self, Meta { namespace, name, .. }: &Meta) -> String {
         self.capi_path("machines", namespace, name)
     }
 
@@ -46,8 +41,7 @@ impl Fleet {
         machine: &Machine,
         edit: &AnnotationEdit,
     ) -> Result<(), ApiError> {
-        self.patch_machine(machine, json!({"annotations": edit}))
-            .await
+        self.patch_machine(machine, json!({"annotations": edit})).await
     }
 
     /// In the foreground the garbage collector would delete the AWSMachine, and with it the
@@ -58,10 +52,7 @@ impl Fleet {
         let call = Call::delete(self.machine_path(&machine.meta), &options);
         let answer = self.home.api.call::<Value>(Priority::Machine, &call).await;
         // Without a finalizer the answer is a Status, and the Machine is gone.
-        self.absorb_machine(
-            machine,
-            answer.map(|body| serde_json::from_value(body).ok()),
-        )
+        self.absorb_machine(machine, answer.map(|body| serde_json::from_value(body).ok()))
     }
 
     /// Takes a deleting Machine out of its MachineSet's count. The label and the owner must go
@@ -85,25 +76,16 @@ impl Fleet {
                     .unwrap_or_default(),
             )
         };
-        let Some(label) = selector
-            .as_ref()
-            .map_or(Some(TEMPLATE_HASH), detaching_label)
-        else {
+        let Some(label) = selector.as_ref().map_or(Some(TEMPLATE_HASH), detaching_label) else {
             return Err(ApiError::Unreadable(format!(
                 "the selector of MachineSet {} has no label that could be removed",
                 set.name
             )));
         };
-        let owners: Vec<&Owner> = machine
-            .owners
-            .iter()
-            .filter(|owner| owner.uid != set.uid)
-            .collect();
-        self.patch_machine(
-            machine,
-            json!({"labels": {label: null}, "ownerReferences": owners}),
-        )
-        .await
+        let owners: Vec<&Owner> =
+            machine.owners.iter().filter(|owner| owner.uid != set.uid).collect();
+        self.patch_machine(machine, json!({"labels": {label: null}, "ownerReferences": owners}))
+            .await
     }
 
     /// Applies only to this very version of the Machine.

@@ -43,23 +43,15 @@ pub fn watch_management(
     own_namespace: &str,
 ) -> (impl Future<Output = ()> + use<>, watch::Receiver<States>) {
     let (states, first_lists) = watch::channel(States::from([("discovery", State::Listing)]));
-    let watches = Watches {
-        fleet: fleet.clone(),
-        states,
-    };
-    let nodes = Source {
-        keep: fleet.keep(),
-        ..Source::all("/api/v1/nodes")
-    };
+    let watches = Watches { fleet: fleet.clone(), states };
+    let nodes = Source { keep: fleet.keep(), ..Source::all("/api/v1/nodes") };
     let namespace = Source {
         field_selector: Some(format!("metadata.name={own_namespace}")),
         ..Source::all("/api/v1/namespaces")
     };
     let budgets = Source::all("/apis/policy/v1/poddisruptionbudgets");
     let fixed = [
-        watches.spawn("nodes", nodes, |fleet, update| {
-            fleet.update_nodes(&Site::Home, update)
-        }),
+        watches.spawn("nodes", nodes, |fleet, update| fleet.update_nodes(&Site::Home, update)),
         watches.spawn("poddisruptionbudgets", budgets, |fleet, update| {
             fleet.home.update_budgets(update)
         }),
@@ -116,19 +108,14 @@ impl Watches {
             match discover(&self.fleet.home.api).await {
                 Ok(found) => {
                     if served.as_ref() != Some(&found) {
-                        looks_left = if served.is_some() {
-                            LOOKS_AFTER_INSTALL
-                        } else {
-                            0
-                        };
+                        looks_left = if served.is_some() { LOOKS_AFTER_INSTALL } else { 0 };
                         self.adjust(&mut running, &found);
                     }
                     let settled =
                         found.capi_version.is_some() && (found.is_complete() || looks_left == 0);
                     served = Some(found);
                     self.note("discovery", None, &mut trouble);
-                    self.states
-                        .send_modify(|states| _ = states.insert("discovery", State::Listed));
+                    self.states.send_modify(|states| _ = states.insert("discovery", State::Listed));
                     looks_left = looks_left.saturating_sub(1);
                     if settled {
                         self.wait_for_reason_to_look(
@@ -207,10 +194,7 @@ impl Watches {
             .map(|namespace| format!("namespaces/{}/", escape(namespace)));
         let source = Source {
             keep: self.fleet.keep(),
-            ..Source::all(format!(
-                "/apis/{group}/{}{name}",
-                namespace.unwrap_or_default()
-            ))
+            ..Source::all(format!("/apis/{group}/{}{name}", namespace.unwrap_or_default()))
         };
         running.insert(name, (group.clone(), self.spawn(name, source, apply)));
     }
@@ -221,8 +205,7 @@ impl Watches {
         source: Source,
         apply: fn(&Fleet, Update<T>),
     ) -> AbortOnDropHandle<()> {
-        self.states
-            .send_modify(|states| _ = states.insert(name, State::Listing));
+        self.states.send_modify(|states| _ = states.insert(name, State::Listing));
         let this = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             let mut trouble = Trouble::default();
@@ -230,8 +213,7 @@ impl Watches {
                 Seen::Update(update) => apply(&this.fleet, update),
                 Seen::Watching => {
                     this.note(name, None, &mut trouble);
-                    this.states
-                        .send_modify(|states| _ = states.insert(name, State::Listed));
+                    this.states.send_modify(|states| _ = states.insert(name, State::Listed));
                 }
                 Seen::Failed(error) => this.note(name, Some(error), &mut trouble),
             };
@@ -258,7 +240,6 @@ impl Watches {
         if !fatal && trouble.is_news(&text) {
             warn!(resource = name, error = text, "a watch is failing");
         }
-        self.states
-            .send_modify(|states| _ = states.insert(name, State::Failed(error)));
+        self.states.send_modify(|states| _ = states.insert(name, State::Failed(error)));
     }
 }

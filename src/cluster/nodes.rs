@@ -51,15 +51,8 @@ impl Fleet {
         if let Some(taints) = &edit.taints {
             patch["spec"]["taints"] = json!(taints);
         }
-        let priority = if urgent {
-            Priority::Cordon
-        } else {
-            Priority::Report
-        };
-        let answer = self
-            .api(site)?
-            .call(priority, &Call::merge_patch(path(node), &patch))
-            .await;
+        let priority = if urgent { Priority::Cordon } else { Priority::Report };
+        let answer = self.api(site)?.call(priority, &Call::merge_patch(path(node), &patch)).await;
         let unchanged = answer
             .as_ref()
             .is_ok_and(|raw: &RawOf<Node>| raw.metadata.resource_version == node.meta.version);
@@ -78,10 +71,7 @@ impl Fleet {
     pub async fn read_node(&self, site: &Site, node: &Node) -> Result<(), ApiError> {
         let answer = self
             .api(site)?
-            .call(
-                Priority::Cordon,
-                &Call::get(path(node)).within(CONFIRM_TIMEOUT),
-            )
+            .call(Priority::Cordon, &Call::get(path(node)).within(CONFIRM_TIMEOUT))
             .await;
         self.absorb_node(site, node, answer)
             .or_else(|error| if error.is_gone() { Ok(()) } else { Err(error) })
@@ -125,11 +115,7 @@ impl Fleet {
             "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{}",
             escape(&node.meta.name)
         );
-        match self
-            .api(site)?
-            .call::<Raw<LeaseSpec>>(Priority::Read, &Call::get(path))
-            .await
-        {
+        match self.api(site)?.call::<Raw<LeaseSpec>>(Priority::Read, &Call::get(path)).await {
             Ok(lease) => Ok(lease.spec.and_then(|spec| spec.renew_time)),
             Err(error) if error.is_gone() || error.code() == Some(403) => Ok(None),
             Err(error) => Err(error),
@@ -138,11 +124,6 @@ impl Fleet {
 
     pub async fn namespace_labels(&self, site: &Site, name: &str) -> Result<Labels, ApiError> {
         let call = Call::get(format!("/api/v1/namespaces/{}", escape(name)));
-        Ok(self
-            .api(site)?
-            .call::<Raw>(Priority::Read, &call)
-            .await?
-            .metadata
-            .labels)
+        Ok(self.api(site)?.call::<Raw>(Priority::Read, &call).await?.metadata.labels)
     }
 }

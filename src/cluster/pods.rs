@@ -86,12 +86,8 @@ impl Signalling {
             "metadata": {"name": pod.meta.name, "namespace": pod.meta.namespace},
             "deleteOptions": delete_options(pod, grace),
         });
-        let result = api
-            .call_with(
-                &pass,
-                &Call::post(format!("{}/eviction", path(pod)), &eviction),
-            )
-            .await;
+        let result =
+            api.call_with(&pass, &Call::post(format!("{}/eviction", path(pod)), &eviction)).await;
         let refusal = result
             .as_ref()
             .err()
@@ -137,8 +133,7 @@ impl Signalling {
         }
         let grace = self.grace();
         answer(
-            api.call_with(&pass, &Call::delete(path(pod), &delete_options(pod, grace)))
-                .await,
+            api.call_with(&pass, &Call::delete(path(pod), &delete_options(pod, grace))).await,
             grace,
         )
     }
@@ -149,18 +144,14 @@ impl Signalling {
 
     fn priority(&self) -> Priority {
         let hard = self.deadline.and_then(Deadline::hard);
-        Priority::Signal(hard.map_or(Timestamp::MAX, |at| {
-            last_moment(&self.pod, at, &self.settings)
-        }))
+        Priority::Signal(
+            hard.map_or(Timestamp::MAX, |at| last_moment(&self.pod, at, &self.settings)),
+        )
     }
 }
 
 fn path(pod: &Pod) -> String {
-    format!(
-        "/api/v1/namespaces/{}/pods/{}",
-        escape(&pod.meta.namespace),
-        escape(&pod.meta.name)
-    )
+    format!("/api/v1/namespaces/{}/pods/{}", escape(&pod.meta.namespace), escape(&pod.meta.name))
 }
 
 fn delete_options(pod: &Pod, grace: i64) -> Value {
@@ -169,10 +160,7 @@ fn delete_options(pod: &Pod, grace: i64) -> Value {
 
 fn answer(result: Result<IgnoredAny, ApiError>, grace: i64) -> Result<Answer, ApiError> {
     match result {
-        Ok(_) => Ok(Answer::Signalled {
-            grace,
-            at: Timestamp::now(),
-        }),
+        Ok(_) => Ok(Answer::Signalled { grace, at: Timestamp::now() }),
         Err(error) if error.is_gone() => Ok(Answer::Gone),
         Err(error) => Err(error),
     }
@@ -180,11 +168,5 @@ fn answer(result: Result<IgnoredAny, ApiError>, grace: i64) -> Result<Answer, Ap
 
 /// From "The disruption budget web needs 3 healthy pods and has 3 currently".
 fn budget_name(cause: &str) -> Option<String> {
-    Some(
-        cause
-            .strip_prefix("The disruption budget ")?
-            .split(' ')
-            .next()?
-            .to_owned(),
-    )
+    Some(cause.strip_prefix("The disruption budget ")?.split(' ').next()?.to_owned())
 }

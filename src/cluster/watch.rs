@@ -116,35 +116,18 @@ pub async fn follow<T: Wire>(api: &Api, source: Source, mut tell: impl FnMut(See
 /// Each page is cut down before the next is read.
 async fn list<T: Wire>(api: &Api, source: &Source) -> Result<(Vec<T>, String), ApiError> {
     // One Node's pods are few, and a drain is waiting for them.
-    let call = if source.field_selector.is_some() {
-        Call::get
-    } else {
-        Call::list
-    };
+    let call = if source.field_selector.is_some() { Call::get } else { Call::list };
     let mut objects = Vec::new();
-    let mut query = format!(
-        "limit={PAGE}{}",
-        if source.from_cache {
-            "&resourceVersion=0"
-        } else {
-            ""
-        }
-    );
+    let mut query =
+        format!("limit={PAGE}{}", if source.from_cache { "&resourceVersion=0" } else { "" });
     loop {
         let page: Page<Raw<T::Spec, T::Status>> =
             api.call(Priority::Read, &call(source.url(&query))).await?;
-        objects.extend(
-            page.items
-                .into_iter()
-                .filter_map(|raw| T::slim(raw, &source.keep)),
-        );
+        objects.extend(page.items.into_iter().filter_map(|raw| T::slim(raw, &source.keep)));
         if page.metadata.r#continue.is_empty() {
             return Ok((objects, page.metadata.resource_version));
         }
-        query = format!(
-            "limit={PAGE}&continue={}",
-            escape(&page.metadata.r#continue)
-        );
+        query = format!("limit={PAGE}&continue={}", escape(&page.metadata.r#continue));
     }
 }
 
@@ -163,9 +146,8 @@ async fn watch<T: Wire>(
         .watch::<Raw<T::Spec, T::Status>>(source.watch_priority, &Call::get(source.url(&query)))
         .await?;
     tell(Seen::Watching);
-    while let Some(event) = timeout(SILENCE, events.next())
-        .await
-        .map_err(|_| ApiError::Timeout(SILENCE))?
+    while let Some(event) =
+        timeout(SILENCE, events.next()).await.map_err(|_| ApiError::Timeout(SILENCE))?
     {
         match event? {
             WatchEvent::Added(raw) | WatchEvent::Modified(raw) => {

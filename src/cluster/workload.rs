@@ -46,11 +46,8 @@ pub async fn watch_workload_clusters(fleet: Arc<Fleet>) {
 
 /// A Cluster's last Machine may be gone while its Node is still being drained.
 fn still_matters(index: &Index, key: &Arc<ClusterKey>) -> bool {
-    let nodes = index
-        .nodes
-        .get(&Site::Workload(key.clone()))
-        .into_iter()
-        .flat_map(|table| table.iter());
+    let nodes =
+        index.nodes.get(&Site::Workload(key.clone())).into_iter().flat_map(|table| table.iter());
     let evacuating = || nodes.into_iter().any(|node| node.record != Stored::Absent);
     matches!(index.links.get(key), Some(Link::Watching | Link::Home))
         && (index.cluster(key).is_some() || evacuating())
@@ -68,17 +65,10 @@ async fn link(fleet: Arc<Fleet>, key: Arc<ClusterKey>) {
         fleet.set_link(&key, Some(link));
         fleet.metrics.count_error(Step::Connect);
         if trouble.is_news(&error.to_string()) {
-            warn!(
-                cluster,
-                error = error.to_string(),
-                "a workload cluster cannot be watched"
-            );
+            warn!(cluster, error = error.to_string(), "a workload cluster cannot be watched");
         }
     };
-    let secret = KubeconfigSecret {
-        management: fleet.home.api.clone(),
-        cluster: key.clone(),
-    };
+    let secret = KubeconfigSecret { management: fleet.home.api.clone(), cluster: key.clone() };
     let client = until_it_works(|| secret.client(), &mut fail).await;
     let api = Arc::new(Api::new(client, Some(secret)));
     let uid = until_it_works(|| cluster_uid(&api), &mut fail).await;
@@ -90,27 +80,21 @@ async fn link(fleet: Arc<Fleet>, key: Arc<ClusterKey>) {
 
     let (site, connection) = (Site::Workload(key.clone()), Connection::new(api.clone()));
     fleet.connect(site.clone(), connection.clone());
-    let nodes = follow(
-        &api,
-        Source {
-            keep: fleet.keep(),
-            ..Source::all("/api/v1/nodes")
-        },
-        |seen| match seen {
-            Seen::Update(update) => fleet.update_nodes(&site, update),
-            Seen::Watching if fleet.index().links.get(&key) == Some(&Link::Watching) => {}
-            Seen::Watching => {
-                info!(cluster, "watching a workload cluster");
-                fleet.set_link(&key, Some(Link::Watching));
+    let nodes =
+        follow(&api, Source { keep: fleet.keep(), ..Source::all("/api/v1/nodes") }, |seen| {
+            match seen {
+                Seen::Update(update) => fleet.update_nodes(&site, update),
+                Seen::Watching if fleet.index().links.get(&key) == Some(&Link::Watching) => {}
+                Seen::Watching => {
+                    info!(cluster, "watching a workload cluster");
+                    fleet.set_link(&key, Some(Link::Watching));
+                }
+                Seen::Failed(error) => fail(&error),
             }
-            Seen::Failed(error) => fail(&error),
-        },
-    );
+        });
     let mut budget_trouble = Trouble::default();
-    let budgets = follow(
-        &api,
-        Source::all("/apis/policy/v1/poddisruptionbudgets"),
-        |seen| match seen {
+    let budgets =
+        follow(&api, Source::all("/apis/policy/v1/poddisruptionbudgets"), |seen| match seen {
             Seen::Update(update) => connection.update_budgets(update),
             // Any other failure shows on the watch of the Nodes too.
             Seen::Failed(error)
@@ -124,8 +108,7 @@ async fn link(fleet: Arc<Fleet>, key: Arc<ClusterKey>) {
                 );
             }
             Seen::Watching | Seen::Failed(_) => {}
-        },
-    );
+        });
     tokio::join!(nodes, budgets);
 }
 

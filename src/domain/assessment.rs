@@ -57,10 +57,7 @@ pub fn live_notices(
     settings: &Settings,
     clock: &mut Clock,
 ) -> Vec<Live> {
-    let not_ours = interruption
-        .evacuation
-        .as_ref()
-        .is_none_or(|progress| progress.routine);
+    let not_ours = interruption.evacuation.as_ref().is_none_or(|progress| progress.routine);
     let removed_by_others = not_ours && target.is_being_removed();
     let created = target.node.as_ref().map(|node| node.meta.created);
     let created = created.or(target.machine.as_ref().map(|machine| machine.meta.created));
@@ -70,10 +67,7 @@ pub fn live_notices(
             return None;
         }
         if interruption.evacuation.is_none()
-            && target
-                .node
-                .as_ref()
-                .is_some_and(|node| has_had_its_maintenance(node, &demand))
+            && target.node.as_ref().is_some_and(|node| has_had_its_maintenance(node, &demand))
         {
             return None;
         }
@@ -98,10 +92,7 @@ pub fn live_notices(
 
 /// For a notice that is replayed, or late, when nothing remembers the reboot.
 fn has_had_its_maintenance(node: &Node, demand: &Demand) -> bool {
-    let start = demand
-        .deadline
-        .map(Deadline::at)
-        .filter(|_| demand.kind == Kind::Maintenance);
+    let start = demand.deadline.map(Deadline::at).filter(|_| demand.kind == Kind::Maintenance);
     start.is_some_and(|start| {
         node.is_ready() && node.meta.created < start && start < node.readiness_since
     })
@@ -109,22 +100,11 @@ fn has_had_its_maintenance(node: &Node, demand: &Demand) -> bool {
 
 /// The absence that the notices announce, and when the latest of them began to apply.
 pub fn absence(live: &[Live]) -> Option<(Absence, Timestamp)> {
-    let absent = || {
-        live.iter()
-            .filter(|live| live.is_due && live.demand.absence.is_some())
-    };
+    let absent = || live.iter().filter(|live| live.is_due && live.demand.absence.is_some());
     let since = absent()
-        .map(|live| {
-            live.entry
-                .notice
-                .time
-                .max(live.demand.due.unwrap_or(Timestamp::MIN))
-        })
+        .map(|live| live.entry.notice.time.max(live.demand.due.unwrap_or(Timestamp::MIN)))
         .max();
-    absent()
-        .filter_map(|live| live.demand.absence)
-        .max()
-        .zip(since)
+    absent().filter_map(|live| live.demand.absence).max().zip(since)
 }
 
 impl Assessment {
@@ -136,30 +116,19 @@ impl Assessment {
         clock: &mut Clock,
     ) -> Self {
         let applying = || live.iter().filter(|live| live.applies());
-        let hard = applying()
-            .filter_map(|live| live.demand.deadline?.hard())
-            .min();
+        let hard = applying().filter_map(|live| live.demand.deadline?.hard()).min();
         // A notice that only marks must not hurry another's drain.
         let soft_notices = || applying().filter(|live| live.action >= Action::Cordon);
-        let soft = soft_notices()
-            .filter_map(|live| live.demand.deadline?.soft())
-            .min();
+        let soft = soft_notices().filter_map(|live| live.demand.deadline?.soft()).min();
         let deadline = hard.map(Deadline::Hard).or(soft.map(Deadline::Soft));
         let enforced = soft_notices()
             .filter(|live| settings.drain.enforce_soft_deadlines && live.demand.kind != Kind::Drill)
             .filter_map(|live| live.demand.deadline?.soft())
             .min();
-        let drain_deadline = hard
-            .into_iter()
-            .chain(enforced)
-            .min()
-            .map(Deadline::Hard)
-            .or(deadline);
+        let drain_deadline =
+            hard.into_iter().chain(enforced).min().map(Deadline::Hard).or(deadline);
 
-        let strongest = applying()
-            .map(|live| live.action)
-            .max()
-            .unwrap_or(Action::Ignore);
+        let strongest = applying().map(|live| live.action).max().unwrap_or(Action::Ignore);
         let urgent = applying()
             .any(|live| !live.demand.takes_turn && live.action >= Action::Cordon)
             || enforced.is_some_and(|at| clock.reached(at.minus(settings.timing.warning_time)));
@@ -174,33 +143,23 @@ impl Assessment {
             _ => strongest,
         };
 
-        let halted = |state| {
-            live.iter()
-                .find(|live| live.entry.notice.cause == Cause::Halt { state })
-        };
-        let silent = target
-            .node
-            .as_ref()
-            .is_some_and(|node| node.readiness == Readiness::Unknown);
+        let halted =
+            |state| live.iter().find(|live| live.entry.notice.cause == Cause::Halt { state });
+        let silent = target.node.as_ref().is_some_and(|node| node.readiness == Readiness::Unknown);
         let powerless =
             halted(HaltState::Terminated).or(halted(HaltState::Stopped).filter(|_| silent));
         // An open hook keeps its instance running, however late it is.
-        let long_past = live
-            .iter()
-            .filter(|live| live.entry.open_hook().is_none())
-            .any(|live| {
-                let hard = live.demand.deadline.and_then(Deadline::hard);
-                hard.is_some_and(|at| clock.reached(at.plus(OFF_AFTER_DEADLINE)))
-            });
+        let long_past = live.iter().filter(|live| live.entry.open_hook().is_none()).any(|live| {
+            let hard = live.demand.deadline.and_then(Deadline::hard);
+            hard.is_some_and(|at| clock.reached(at.plus(OFF_AFTER_DEADLINE)))
+        });
         Self {
             action,
             needs_turn,
             deadline,
             drain_deadline,
             is_off: long_past
-                || halted(HaltState::Terminated)
-                    .or(halted(HaltState::Stopped))
-                    .is_some(),
+                || halted(HaltState::Terminated).or(halted(HaltState::Stopped)).is_some(),
             is_dead: settings.drain.out_of_service
                 && powerless.is_some_and(|live| live.action >= Action::Drain),
             live,
@@ -216,9 +175,7 @@ impl Assessment {
         let pressing = self
             .evacuating()
             .filter(|live| !live.demand.takes_turn && live.entry.notice.hook().is_none());
-        pressing
-            .filter_map(|live| live.demand.deadline?.hard())
-            .min()
+        pressing.filter_map(|live| live.demand.deadline?.hard()).min()
     }
 
     pub fn find(&self, notice: &Notice) -> Option<&Live> {
@@ -227,18 +184,13 @@ impl Assessment {
 
     /// The notices behind a cordon or more, whether or not their turn has come.
     pub fn evacuating(&self) -> impl Iterator<Item = &Live> {
-        self.live
-            .iter()
-            .filter(|live| live.applies() && live.action >= Action::Cordon)
+        self.live.iter().filter(|live| live.applies() && live.action >= Action::Cordon)
     }
 
     /// The notice that an evacuation is named after: the most pressing one.
     pub fn leading(&self) -> Option<&Live> {
         self.evacuating().min_by_key(|live| {
-            (
-                live.demand.takes_turn,
-                live.demand.deadline.map_or(Timestamp::MAX, Deadline::at),
-            )
+            (live.demand.takes_turn, live.demand.deadline.map_or(Timestamp::MAX, Deadline::at))
         })
     }
 

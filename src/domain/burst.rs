@@ -25,10 +25,7 @@ impl Burst {
         let quiet =
             now >= self.latest.plus(QUIET) && (self.members.len() < 2 || self.all_answered());
         if quiet || now >= self.opened.plus(LONGEST) {
-            *self = Self {
-                opened: now,
-                ..Self::default()
-            };
+            *self = Self { opened: now, ..Self::default() };
         }
         if !self.members.contains_key(instance) {
             self.members.insert(instance.clone(), false);
@@ -98,11 +95,7 @@ mod tests {
         let mut burst = Burst::default();
         for step in 0..=20 {
             burst.note_notice(&id(&format!("i-{step}")), ms(step * 100));
-            assert_eq!(
-                holds(&burst, "i-0", step * 100),
-                (1..20).contains(&step),
-                "{step}"
-            );
+            assert_eq!(holds(&burst, "i-0", step * 100), (1..20).contains(&step), "{step}");
         }
     }
 }

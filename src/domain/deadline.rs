@@ -36,11 +36,7 @@ impl Deadline {
 
 impl fmt::Display for Deadline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.hard().is_some() {
-            "hard"
-        } else {
-            "soft"
-        };
+        let kind = if self.hard().is_some() { "hard" } else { "soft" };
         write!(f, "{:.0} ({kind})", self.at())
     }
 }

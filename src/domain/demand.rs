@@ -38,16 +38,9 @@ impl Demand {
             return None;
         }
         let time = notice.time;
-        let started = interruption
-            .evacuation
-            .as_ref()
-            .map(|progress| progress.started);
-        let ran_after = |moment| {
-            interruption
-                .notices
-                .running_since()
-                .is_some_and(|since| since > moment)
-        };
+        let started = interruption.evacuation.as_ref().map(|progress| progress.started);
+        let ran_after =
+            |moment| interruption.notices.running_since().is_some_and(|since| since > moment);
         let open = Self {
             kind: notice.kind()?,
             ceiling: Action::Replace,
@@ -74,36 +67,25 @@ impl Demand {
                 match behavior {
                     Behavior::Terminate => hard(at),
                     _ if ran_after(time) => return None,
-                    _ => Self {
-                        absence: clock.reached(at).then_some(Absence::Stop),
-                        ..hard(at)
-                    },
+                    _ => Self { absence: clock.reached(at).then_some(Absence::Stop), ..hard(at) },
                 }
             }
             Cause::NthTaint { age_known: true } => hard(time.plus(timing.warning_time)),
-            Cause::NthTaint { age_known: false } => Self {
-                deadline: Some(Soft(time.plus(timing.warning_time))),
-                ..open
-            },
-            Cause::Halt { state } if state.is_final() => Self {
-                outlived_after: None,
-                ..hard(time)
-            },
+            Cause::NthTaint { age_known: false } => {
+                Self { deadline: Some(Soft(time.plus(timing.warning_time))), ..open }
+            }
+            Cause::Halt { state } if state.is_final() => {
+                Self { outlived_after: None, ..hard(time) }
+            }
             Cause::Halt { .. } if ran_after(time) => return None,
-            Cause::Halt { .. } => Self {
-                absence: Some(Absence::Stop),
-                ..hard(time)
-            },
+            Cause::Halt { .. } => Self { absence: Some(Absence::Stop), ..hard(time) },
             Cause::TerminateHook(hook) => {
                 let completed = entry.ended.is_some();
                 if hook.to_warm_pool && completed && ran_after(time) {
                     return None;
                 }
                 let absence = (hook.to_warm_pool && completed).then_some(Absence::Stop);
-                if entry
-                    .heartbeat
-                    .is_some_and(|heartbeat| heartbeat != Heartbeat::Accepted)
-                {
+                if entry.heartbeat.is_some_and(|heartbeat| heartbeat != Heartbeat::Accepted) {
                     // Without heartbeats only the Lease can tell a replay from a live hook.
                     let demand = hard(time.plus(settings.hooks.hook_time_without_heartbeats));
                     Self {
@@ -112,10 +94,8 @@ impl Demand {
                         ..demand
                     }
                 } else {
-                    let resumed = interruption
-                        .evacuation
-                        .as_ref()
-                        .and_then(|progress| progress.resumed);
+                    let resumed =
+                        interruption.evacuation.as_ref().and_then(|progress| progress.resumed);
                     let turn = resumed.or(started).unwrap_or(clock.now()).max(time);
                     Self {
                         deadline: Some(Hard(turn.plus(settings.hooks.hook_time))),
@@ -124,39 +104,24 @@ impl Demand {
                     }
                 }
             }
-            Cause::Rebalance => Self {
-                expires: Some(time.plus(timing.rebalance_expiry)),
-                ..open
-            },
+            Cause::Rebalance => Self { expires: Some(time.plus(timing.rebalance_expiry)), ..open },
             Cause::Health(health) => {
                 // Without a time there is nothing to evacuate for, nor a moment to drop the mark.
                 let Some(start) = health.start else {
-                    return Some(Self {
-                        ceiling: Action::Mark,
-                        ..open
-                    });
+                    return Some(Self { ceiling: Action::Mark, ..open });
                 };
                 let expires = Some(start.max(time).plus(timing.scheduled_expiry));
-                let scheduled = Self {
-                    deadline: Some(Soft(start)),
-                    expires,
-                    ..open
-                };
+                let scheduled = Self { deadline: Some(Soft(start)), expires, ..open };
                 match scheduled.kind {
-                    Kind::Retirement => Self {
-                        due: Some(start.minus(timing.retirement_lead)),
-                        ..scheduled
-                    },
+                    Kind::Retirement => {
+                        Self { due: Some(start.minus(timing.retirement_lead)), ..scheduled }
+                    }
                     Kind::Maintenance => {
                         let due = start.minus(timing.maintenance_lead);
                         if ran_after(due.max(time).min(start)) {
                             return None;
                         }
-                        Self {
-                            due: Some(due),
-                            absence: Some(Absence::Reboot),
-                            ..scheduled
-                        }
+                        Self { due: Some(due), absence: Some(Absence::Reboot), ..scheduled }
                     }
                     _ => scheduled,
                 }
@@ -164,11 +129,7 @@ impl Demand {
             Cause::Drill { replace } => {
                 let at = time.plus(timing.drill_time);
                 Self {
-                    ceiling: if *replace {
-                        Action::Replace
-                    } else {
-                        Action::Drain
-                    },
+                    ceiling: if *replace { Action::Replace } else { Action::Drain },
                     deadline: Some(Soft(at)),
                     // Once it runs, its result ends it.
                     expires: started.is_none_or(|started| started > at).then_some(at),

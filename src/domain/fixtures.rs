@@ -19,12 +19,7 @@ pub fn t(offset: i64) -> Timestamp {
 }
 
 pub fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(120),
-        failure_persistence: None,
-        ..Config::default()
-    }
+    Config { cases, rng_seed: RngSeed::Fixed(120), failure_persistence: None, ..Config::default() }
 }
 
 pub fn settings(flags: &[&str]) -> Settings {
@@ -38,10 +33,7 @@ pub fn id(text: &str) -> InstanceId {
 }
 
 pub fn labels(pairs: &[(&str, &str)]) -> Labels {
-    pairs
-        .iter()
-        .map(|(key, value)| ((*key).into(), (*value).into()))
-        .collect()
+    pairs.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect()
 }
 
 pub fn meta(name: &str) -> Meta {
@@ -56,12 +48,7 @@ pub fn meta(name: &str) -> Meta {
 }
 
 pub fn taint(key: &str) -> Taint {
-    Taint {
-        key: key.into(),
-        value: None,
-        effect: "NoSchedule".into(),
-        time_added: None,
-    }
+    Taint { key: key.into(), value: None, effect: "NoSchedule".into(), time_added: None }
 }
 
 pub fn node(instance: &str) -> Node {
@@ -76,10 +63,7 @@ pub fn node(instance: &str) -> Node {
 }
 
 pub fn cluster_key(name: &str) -> Arc<ClusterKey> {
-    Arc::new(ClusterKey {
-        namespace: "default".into(),
-        name: name.into(),
-    })
+    Arc::new(ClusterKey { namespace: "default".into(), name: name.into() })
 }
 
 pub fn machine(instance: &str) -> Machine {
@@ -92,11 +76,7 @@ pub fn machine(instance: &str) -> Machine {
 }
 
 pub fn target(node: Node, machine: Option<Machine>) -> Target {
-    Target {
-        node: Some(Arc::new(node)),
-        machine: machine.map(Arc::new),
-        ..Target::default()
-    }
+    Target { node: Some(Arc::new(node)), machine: machine.map(Arc::new), ..Target::default() }
 }
 
 pub fn notices(all: impl IntoIterator<Item = Notice>) -> Notices {
@@ -104,19 +84,11 @@ pub fn notices(all: impl IntoIterator<Item = Notice>) -> Notices {
 }
 
 pub fn notice(time: i64, cause: Cause) -> Notice {
-    Notice {
-        time: t(time),
-        cause,
-    }
+    Notice { time: t(time), cause }
 }
 
 pub fn spot(time: i64) -> Notice {
-    notice(
-        time,
-        Cause::Spot {
-            behavior: Behavior::Terminate,
-        },
-    )
+    notice(time, Cause::Spot { behavior: Behavior::Terminate })
 }
 
 pub fn halt(time: i64, state: HaltState) -> Notice {

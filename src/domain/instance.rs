@@ -58,11 +58,7 @@ mod tests {
             "aws:///us-east-1a/i-",
             "",
         ] {
-            assert_eq!(
-                InstanceId::from_provider_id(provider_id),
-                None,
-                "{provider_id}"
-            );
+            assert_eq!(InstanceId::from_provider_id(provider_id), None, "{provider_id}");
         }
     }
 }

@@ -51,14 +51,10 @@ pub fn may_let_go(
     hold: SignedDuration,
     clock: &mut Clock,
 ) -> bool {
-    let out_of_time = assessment.is_off
-        || assessment
-            .hard_deadline()
-            .is_some_and(|at| clock.reached(at));
+    let out_of_time =
+        assessment.is_off || assessment.hard_deadline().is_some_and(|at| clock.reached(at));
     (out_of_time && drain.under_way)
-        || drain
-            .empty_since
-            .is_some_and(|since| clock.reached(since.plus(hold)))
+        || drain.empty_since.is_some_and(|since| clock.reached(since.plus(hold)))
 }
 
 pub fn deletion(
@@ -80,11 +76,7 @@ pub fn deletion(
     if target.is_capi_paused() {
         Deletion::Paused
     } else if hooked || (eager && drain.under_way) || may_let_go(assessment, drain, hold, clock) {
-        if machine.is_control_plane() {
-            Deletion::Remediate
-        } else {
-            Deletion::Now
-        }
+        if machine.is_control_plane() { Deletion::Remediate } else { Deletion::Now }
     } else if eager {
         Deletion::Imminent
     } else {

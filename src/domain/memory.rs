@@ -57,11 +57,7 @@ impl Memory {
 
     /// Hands over what is still worth knowing, and forgets the instance.
     pub fn take(&mut self, instance: &InstanceId, settings: &Settings, now: Timestamp) -> Notices {
-        let mut notices = self
-            .0
-            .pop(instance)
-            .map(|held| held.notices)
-            .unwrap_or_default();
+        let mut notices = self.0.pop(instance).map(|held| held.notices).unwrap_or_default();
         notices.retain(|entry| now < kept_until(entry, settings));
         notices
     }
@@ -69,24 +65,13 @@ impl Memory {
 
 fn kept_until(entry: &Entry, settings: &Settings) -> Timestamp {
     let time = entry.notice.time;
-    match Demand::of(
-        entry,
-        &Interruption::default(),
-        settings,
-        &mut Clock::at(time),
-    ) {
+    match Demand::of(entry, &Interruption::default(), settings, &mut Clock::at(time)) {
         // Its deadline is its own time, and a watch may lag behind the queue.
         Some(_) if matches!(entry.notice.cause, Cause::Halt { .. }) => {
             time.plus(settings.timing.warning_time)
         }
-        Some(Demand {
-            expires: Some(expiry),
-            ..
-        }) => expiry,
-        Some(Demand {
-            deadline: Some(deadline),
-            ..
-        }) => deadline.at(),
+        Some(Demand { expires: Some(expiry), .. }) => expiry,
+        Some(Demand { deadline: Some(deadline), .. }) => deadline.at(),
         _ => time.plus(WITHDRAWALS_KEPT),
     }
 }
@@ -102,9 +87,7 @@ mod tests {
             let mut memory = Memory::default();
             memory.remember(&id("i-1"), &notices([spot(0)]), true);
             assert_eq!(
-                memory
-                    .take(&id("i-1"), &settings(&[]), t(now))
-                    .covers(&spot(0)),
+                memory.take(&id("i-1"), &settings(&[]), t(now)).covers(&spot(0)),
                 remembered
             );
         }

@@ -14,36 +14,22 @@ pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 
 enum Form {
     Unschedulable,
-    Taint {
-        key: &'static str,
-        value: Option<&'static str>,
-        effect: &'static str,
-    },
+    Taint { key: &'static str, value: Option<&'static str>, effect: &'static str },
     Label(&'static str),
     Annotation(&'static str),
 }
 
 fn form(change: Change) -> Option<Form> {
     Some(match change {
-        Change::Mark => Form::Taint {
-            key: MARK,
-            value: None,
-            effect: "PreferNoSchedule",
-        },
+        Change::Mark => Form::Taint { key: MARK, value: None, effect: "PreferNoSchedule" },
         Change::Cordon => Form::Unschedulable,
-        Change::Taint => Form::Taint {
-            key: TAINT,
-            value: None,
-            effect: "NoSchedule",
-        },
+        Change::Taint => Form::Taint { key: TAINT, value: None, effect: "NoSchedule" },
         Change::LoadBalancerExclusion => Form::Label(LOAD_BALANCER_EXCLUSION),
         Change::ScaleDownDisabled => Form::Annotation(SCALE_DOWN_DISABLED),
         Change::DoNotDisrupt => Form::Annotation(DO_NOT_DISRUPT),
-        Change::OutOfService => Form::Taint {
-            key: OUT_OF_SERVICE,
-            value: Some("nodeshutdown"),
-            effect: "NoExecute",
-        },
+        Change::OutOfService => {
+            Form::Taint { key: OUT_OF_SERVICE, value: Some("nodeshutdown"), effect: "NoExecute" }
+        }
         Change::Remediation => return None,
     })
 }
@@ -125,10 +111,7 @@ mod tests {
 
     #[test]
     fn a_cordon_keeps_the_taints_of_other_writers() {
-        let node = Node {
-            taints: vec![taint("dedicated")],
-            ..node("i-1")
-        };
+        let node = Node { taints: vec![taint("dedicated")], ..node("i-1") };
         let (edit, ours) = NodeEdit::towards(&node, &BTreeSet::new(), &CORDON.into());
         assert_eq!(edit.unschedulable, Some(true));
         assert_eq!(edit.taints, Some(vec![taint("dedicated"), taint(TAINT)]));
@@ -137,26 +120,14 @@ mod tests {
 
     #[test]
     fn an_operators_own_cordon_is_never_ours_and_outlasts_the_undo() {
-        let mut node = Node {
-            unschedulable: true,
-            ..node("i-1")
-        };
-        let (edit, ours) = NodeEdit::towards(
-            &node,
-            &BTreeSet::new(),
-            &[Change::Cordon, Change::Taint].into(),
-        );
+        let mut node = Node { unschedulable: true, ..node("i-1") };
+        let (edit, ours) =
+            NodeEdit::towards(&node, &BTreeSet::new(), &[Change::Cordon, Change::Taint].into());
         assert_eq!(ours, [Change::Taint].into());
 
         node.taints = edit.taints.unwrap();
         let (undo, left) = NodeEdit::towards(&node, &ours, &BTreeSet::new());
-        assert_eq!(
-            undo,
-            NodeEdit {
-                taints: Some(Vec::new()),
-                ..NodeEdit::default()
-            }
-        );
+        assert_eq!(undo, NodeEdit { taints: Some(Vec::new()), ..NodeEdit::default() });
         assert!(left.is_empty());
     }
 }

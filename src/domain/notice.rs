@@ -15,11 +15,7 @@ pub struct Notice {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "kebab-case",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum Cause {
     Spot {
         behavior: Behavior,
@@ -147,9 +143,6 @@ impl Notice {
 
     /// True for a notice that can only take an earlier one back.
     pub fn withdraws(&self) -> bool {
-        matches!(
-            &self.cause,
-            Cause::Running | Cause::Health(Health { closed: true, .. })
-        )
+        matches!(&self.cause, Cause::Running | Cause::Health(Health { closed: true, .. }))
     }
 }

@@ -36,9 +36,6 @@ pub struct Verdict {
 
 impl Outcome {
     pub fn because(self, reason: impl Into<String>) -> Verdict {
-        Verdict {
-            outcome: self,
-            reason: reason.into(),
-        }
+        Verdict { outcome: self, reason: reason.into() }
     }
 }

@@ -87,11 +87,8 @@ pub fn parse_rule(kind: &str, action: &str) -> Result<(Kind, Action), String> {
         format!("{text:?} is no {what}; use one of {}", known.join(", "))
     };
     Ok((
-        kind.parse()
-            .map_err(|_| unknown("kind of notice", kind, Kind::VARIANTS))?,
-        action
-            .parse()
-            .map_err(|_| unknown("action", action, Action::VARIANTS))?,
+        kind.parse().map_err(|_| unknown("kind of notice", kind, Kind::VARIANTS))?,
+        action.parse().map_err(|_| unknown("action", action, Action::VARIANTS))?,
     ))
 }
 
@@ -120,14 +117,10 @@ impl Policy {
     /// The defaults, then the flags, then the Cluster, then the Machine or, without one, the Node.
     pub fn resolve(settings: &Settings, target: &Target) -> Self {
         let mut policy = Self {
-            actions: Kind::iter()
-                .map(|kind| (kind, kind.default_action()))
-                .collect(),
+            actions: Kind::iter().map(|kind| (kind, kind.default_action())).collect(),
             mistakes: Vec::new(),
         };
-        policy
-            .actions
-            .extend(settings.scope.actions.iter().copied());
+        policy.actions.extend(settings.scope.actions.iter().copied());
         if settings.scope.cordon_only {
             policy.limit(Action::Cordon);
         }
@@ -164,11 +157,7 @@ impl Policy {
             };
             match parse_rule(kind, value) {
                 Ok((kind, action)) => _ = self.actions.insert(kind, action),
-                Err(problem) => self.mistakes.push(Mistake {
-                    place,
-                    key: key.clone(),
-                    problem,
-                }),
+                Err(problem) => self.mistakes.push(Mistake { place, key: key.clone(), problem }),
             }
         }
     }

@@ -38,12 +38,7 @@ pub struct Record {
 
 impl Record {
     pub fn new(instance: InstanceId, interruption: Interruption, added: BTreeSet<Change>) -> Self {
-        Self {
-            version: FORMAT_VERSION,
-            instance,
-            interruption,
-            added,
-        }
+        Self { version: FORMAT_VERSION, instance, interruption, added }
     }
 
     pub fn to_json(&self) -> String {

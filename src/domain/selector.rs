@@ -34,13 +34,8 @@ enum Operator {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels
-            .iter()
-            .all(|(key, value)| labels.get(key) == Some(value))
-            && self
-                .match_expressions
-                .iter()
-                .all(|requirement| requirement.matches(labels))
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,9 +79,7 @@ impl Requirement {
         };
         let word = |text: &str| {
             let text = text.trim();
-            let plain = text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+            let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
             plain.then(|| text.to_owned())
         };
         Some(Self {
@@ -115,10 +108,7 @@ impl FromStr for Selector {
                 })
             })
             .collect::<Result<_, _>>()?;
-        Ok(Self {
-            match_labels: Labels::new(),
-            match_expressions,
-        })
+        Ok(Self { match_labels: Labels::new(), match_expressions })
     }
 }
 
@@ -141,21 +131,14 @@ mod tests {
             ("team=a,!spot", false),
             ("spot=", true),
         ] {
-            assert_eq!(
-                text.parse::<Selector>().unwrap().matches(&object),
-                expected,
-                "{text}"
-            );
+            assert_eq!(text.parse::<Selector>().unwrap().matches(&object), expected, "{text}");
         }
     }
 
     #[test]
     fn a_malformed_term_is_named() {
         for term in ["team: a", "=a", "team in (a", "team within (a)", "a=b=c"] {
-            assert!(
-                term.parse::<Selector>().unwrap_err().contains(term),
-                "{term}"
-            );
+            assert!(term.parse::<Selector>().unwrap_err().contains(term), "{term}");
         }
     }
 }

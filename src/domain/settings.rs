@@ -199,17 +199,13 @@ impl Hooks {
 }
 
 fn rule(text: &str) -> Result<(Kind, Action), String> {
-    let (kind, action) = text
-        .split_once('=')
-        .ok_or("write KIND=ACTION, such as spot=drain")?;
+    let (kind, action) = text.split_once('=').ok_or("write KIND=ACTION, such as spot=drain")?;
     parse_rule(kind, action)
 }
 
 /// A name, without the line end or spaces that a file or a list leaves around it.
 pub fn word(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned())
-        .filter(|word| !word.is_empty())
-        .ok_or("it is empty")
+    Some(text.trim().to_owned()).filter(|word| !word.is_empty()).ok_or("it is empty")
 }
 
 fn account(text: &str) -> Result<String, &'static str> {
@@ -221,10 +217,7 @@ fn account(text: &str) -> Result<String, &'static str> {
 
 fn duration(text: &str) -> Result<SignedDuration, &'static str> {
     let text = text.trim().to_ascii_lowercase();
-    let parsed = text
-        .parse()
-        .map(SignedDuration::from_secs)
-        .or_else(|_| text.parse());
+    let parsed = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse());
     parsed
         .ok()
         .filter(|duration| (SignedDuration::ZERO..=LONGEST).contains(duration))
@@ -232,18 +225,11 @@ fn duration(text: &str) -> Result<SignedDuration, &'static str> {
 }
 
 fn interval(text: &str) -> Result<SignedDuration, &'static str> {
-    Some(duration(text)?)
-        .filter(|time| time.as_secs() >= 1)
-        .ok_or("it must be 1s or more")
+    Some(duration(text)?).filter(|time| time.as_secs() >= 1).ok_or("it must be 1s or more")
 }
 
 fn percent(text: &str) -> Result<usize, &'static str> {
     // A bare 3 could as well mean three Nodes.
-    let number = text
-        .trim()
-        .strip_suffix('%')
-        .and_then(|number| number.trim().parse().ok());
-    number
-        .filter(|share| *share <= 100)
-        .ok_or("write a share from 0% to 100%, with its % sign")
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse().ok());
+    number.filter(|share| *share <= 100).ok_or("write a share from 0% to 100%, with its % sign")
 }

@@ -12,10 +12,8 @@ use super::instance::InstanceId;
 use super::interruption::{Interruption, Turn};
 use super::settings::Pacing;
 
-const MACHINE_GROUP_LABELS: [&str; 2] = [
-    "cluster.x-k8s.io/deployment-name",
-    "cluster.x-k8s.io/pool-name",
-];
+const MACHINE_GROUP_LABELS: [&str; 2] =
+    ["cluster.x-k8s.io/deployment-name", "cluster.x-k8s.io/pool-name"];
 
 /// Where a Node counts towards the caps.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,16 +44,10 @@ impl Seat {
         interruption: Option<&Interruption>,
     ) -> Self {
         let node_label = |key: &str| node?.meta.labels.get(key);
-        let by_machine = MACHINE_GROUP_LABELS
-            .iter()
-            .find_map(|key| machine?.meta.labels.get(*key));
+        let by_machine = MACHINE_GROUP_LABELS.iter().find_map(|key| machine?.meta.labels.get(*key));
         // No label names a plain Auto Scaling group, so we know its Nodes only by their hooks.
-        let by_hook = || {
-            interruption?
-                .notices
-                .iter()
-                .find_map(|entry| Some(&entry.notice.hook()?.group))
-        };
+        let by_hook =
+            || interruption?.notices.iter().find_map(|entry| Some(&entry.notice.hook()?.group));
         let group = by_machine
             .or(pool.map(|pool| &pool.meta.name))
             .or_else(|| NODE_GROUP_LABELS.into_iter().find_map(node_label))
@@ -63,9 +55,7 @@ impl Seat {
         Self {
             group: group.cloned(),
             control_plane: machine.is_some_and(Machine::is_control_plane)
-                || NODE_CONTROL_PLANE_LABELS
-                    .into_iter()
-                    .any(|key| node_label(key).is_some()),
+                || NODE_CONTROL_PLANE_LABELS.into_iter().any(|key| node_label(key).is_some()),
         }
     }
 }
@@ -85,18 +75,13 @@ pub struct Census(Vec<Member>);
 
 impl Census {
     pub fn take(index: &Index, site: &Site) -> Self {
-        let nodes = index
-            .nodes
-            .get(site)
-            .into_iter()
-            .flat_map(|table| table.iter());
+        let nodes = index.nodes.get(site).into_iter().flat_map(|table| table.iter());
         let members = nodes.map(|node| {
             let instance = node.instance.as_ref();
             let machine = instance.and_then(|id| index.machines.of_instance(id).next());
             let pool = instance.and_then(|id| index.pools.of_instance(id).next());
-            let interruption = instance
-                .and_then(|id| node.record.of(id))
-                .map(|record| &record.interruption);
+            let interruption =
+                instance.and_then(|id| node.record.of(id)).map(|record| &record.interruption);
             let progress = interruption.and_then(|interruption| interruption.evacuation.as_ref());
             Member {
                 uid: node.meta.uid.clone(),
@@ -135,26 +120,15 @@ impl Turns {
         needs_room: bool,
         caps: &Pacing,
     ) -> bool {
-        let others = || {
-            census
-                .0
-                .iter()
-                .filter(|member| member.instance.as_ref() != Some(instance))
-        };
-        let is_held_here = |member: &Member| {
-            member
-                .instance
-                .as_ref()
-                .is_some_and(|id| self.held.contains_key(id))
-        };
+        let others = || census.0.iter().filter(|member| member.instance.as_ref() != Some(instance));
+        let is_held_here =
+            |member: &Member| member.instance.as_ref().is_some_and(|id| self.held.contains_key(id));
         if needs_room && !others().any(|member| member.takes_pods && !is_held_here(member)) {
             return false;
         }
         let stored = others().filter(|member| member.holds_turn && !is_held_here(member));
-        let holders: Vec<&Seat> = stored
-            .map(|member| &member.seat)
-            .chain(self.held.values())
-            .collect();
+        let holders: Vec<&Seat> =
+            stored.map(|member| &member.seat).chain(self.held.values()).collect();
         let has_room = |percent: usize, counts: &dyn Fn(&Seat) -> bool| {
             let size = 1 + others().filter(|member| counts(&member.seat)).count();
             holders.iter().filter(|seat| counts(seat)).count() < (size * percent / 100).max(1)
@@ -171,9 +145,7 @@ impl Turns {
 
     /// Registers a turn that is already under way. Its seat stays what it was first.
     pub fn hold(&mut self, instance: &InstanceId, seat: &Seat) {
-        self.held
-            .entry(instance.clone())
-            .or_insert_with(|| seat.clone());
+        self.held.entry(instance.clone()).or_insert_with(|| seat.clone());
     }
 
     pub fn release(&mut self, instance: &InstanceId) -> bool {
@@ -190,31 +162,23 @@ impl Turns {
         let Some(seat) = self.held.get(instance) else {
             return false;
         };
-        self.spent
-            .retain(|(uid, _)| census.0.iter().any(|member| member.uid == *uid));
+        self.spent.retain(|(uid, _)| census.0.iter().any(|member| member.uid == *uid));
         let mut arrivals = census
             .0
             .iter()
             .filter(|member| {
                 member.seat == *seat
-                    && member
-                        .instance
-                        .as_ref()
-                        .is_none_or(|id| !self.held.contains_key(id))
+                    && member.instance.as_ref().is_none_or(|id| !self.held.contains_key(id))
             })
             .filter_map(|member| {
-                Some((
-                    member.uid.clone(),
-                    member.turned_ready.filter(|at| *at > since)?,
-                ))
+                Some((member.uid.clone(), member.turned_ready.filter(|at| *at > since)?))
             });
         arrivals.any(|arrival| self.spent.insert(arrival))
     }
 
     /// A Node that is back ends its own turn, and no other.
     pub fn note_return(&mut self, node: &Node) {
-        self.spent
-            .extend(node.turned_ready.map(|at| (node.meta.uid.clone(), at)));
+        self.spent.extend(node.turned_ready.map(|at| (node.meta.uid.clone(), at)));
     }
 }
 

@@ -36,9 +36,7 @@ impl Evacuation {
     }
 
     fn start(&mut self, view: &View, clock: &mut Clock) -> bool {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         let Some(leading) = assessment.leading() else {
             return false;
         };
@@ -52,11 +50,8 @@ impl Evacuation {
             return false;
         }
         let now = clock.now();
-        let since = if leading.demand.takes_turn {
-            now
-        } else {
-            leading.entry.notice.time.min(now)
-        };
+        let since =
+            if leading.demand.takes_turn { now } else { leading.entry.notice.time.min(now) };
         self.store.current.evacuation = Some(Progress {
             routine: assessment.is_only(Kind::TerminateHook) && target.is_being_removed(),
             // A control-plane Node that could not wait still makes the others wait.
@@ -103,34 +98,24 @@ impl Evacuation {
             instance: self.instance.clone(),
         });
         let seat = Seat::of(&view.target, &self.store.current);
-        let hooks = || {
-            view.assessment
-                .live
-                .iter()
-                .filter(|live| live.entry.notice.hook().is_some())
-        };
+        let hooks =
+            || view.assessment.live.iter().filter(|live| live.entry.notice.hook().is_some());
         let by_hooks = hooks()
             .next()
             .map(|_| hooks().all(|live| live.entry.ended.is_some()) || view.assessment.is_off);
         self.wants_census = by_hooks.is_none();
-        let replaced = cx
-            .pacing
-            .with_turns(&cx.fleet, &turn.site, |turns, census| {
-                turns.hold(&self.instance, &seat);
-                by_hooks.unwrap_or_else(|| turns.claim_replacement(census, &self.instance, started))
-            });
+        let replaced = cx.pacing.with_turns(&cx.fleet, &turn.site, |turns, census| {
+            turns.hold(&self.instance, &seat);
+            by_hooks.unwrap_or_else(|| turns.claim_replacement(census, &self.instance, started))
+        });
         let timed_out = !replaced
             && by_hooks.is_none()
             && clock.reached(started.plus(cx.settings.pacing.turn_timeout));
         if timed_out {
             self.reporter.turn_timed_out();
         }
-        if let Some(progress) = self
-            .store
-            .current
-            .evacuation
-            .as_mut()
-            .filter(|_| replaced || timed_out)
+        if let Some(progress) =
+            self.store.current.evacuation.as_mut().filter(|_| replaced || timed_out)
         {
             progress.turn = Some(Turn::Over);
             self.turn = None;
@@ -159,10 +144,7 @@ impl Evacuation {
             return;
         }
         if let Some(node) = node {
-            cx.pacing
-                .with_turns(&cx.fleet, &view.target.site, |turns, _| {
-                    turns.note_return(node)
-                });
+            cx.pacing.with_turns(&cx.fleet, &view.target.site, |turns, _| turns.note_return(node));
         }
         (self.turn, self.waits.return_of_node) = (None, None);
     }

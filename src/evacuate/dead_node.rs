@@ -32,11 +32,7 @@ impl Evacuation {
         };
         // The plan may be a pass behind the pods, so each must be in it to count as dealt with.
         let is_left_waiting = |candidate: &Candidate| {
-            drain
-                .plan
-                .waiting
-                .iter()
-                .any(|(pod, _)| Arc::ptr_eq(pod, &candidate.pod))
+            drain.plan.waiting.iter().any(|(pod, _)| Arc::ptr_eq(pod, &candidate.pod))
         };
         let dealt_with = drain.remaining().all(|candidate| {
             candidate.is_signalled() || (is_left_waiting(candidate) && !is_failing(candidate))
@@ -47,16 +43,9 @@ impl Evacuation {
 
     /// The taint frees volumes only while the Node exists, and only once their pods are gone.
     pub(super) fn remove_pods_of_dead_node(&mut self, view: &View) {
-        let tainted = view
-            .target
-            .node
-            .as_ref()
-            .is_some_and(|node| node.taint(OUT_OF_SERVICE).is_some());
-        let Some(drain) = self
-            .drain
-            .as_ref()
-            .filter(|_| tainted && view.assessment.is_dead)
-        else {
+        let tainted =
+            view.target.node.as_ref().is_some_and(|node| node.taint(OUT_OF_SERVICE).is_some());
+        let Some(drain) = self.drain.as_ref().filter(|_| tainted && view.assessment.is_dead) else {
             return;
         };
         if !drain.is_idle() {
@@ -64,11 +53,10 @@ impl Evacuation {
         }
         for pod in pods_to_remove(drain).filter(|pod| drain.pods.is_cleared(pod)) {
             let (connection, doomed) = (drain.pods.connection.clone(), pod.clone());
-            self.steps
-                .want(Step::RemovePod, &pod.meta.uid, || async move {
-                    connection.remove_pod(&doomed).await?;
-                    Ok(Done::PodRemoved(doomed.meta.uid.clone()))
-                });
+            self.steps.want(Step::RemovePod, &pod.meta.uid, || async move {
+                connection.remove_pod(&doomed).await?;
+                Ok(Done::PodRemoved(doomed.meta.uid.clone()))
+            });
         }
     }
 
@@ -85,9 +73,7 @@ impl Evacuation {
     }
 
     fn has_been_off_for(&self, time: SignedDuration, clock: &mut Clock) -> bool {
-        self.waits
-            .power_off
-            .is_some_and(|since| clock.elapsed(since, time))
+        self.waits.power_off.is_some_and(|since| clock.elapsed(since, time))
     }
 }
 
@@ -97,9 +83,7 @@ fn pods_to_remove(drain: &Drain) -> impl Iterator<Item = &Arc<Pod>> {
     drain.pods.table.iter().filter(|pod| {
         let returns =
             pod.node_bound || (!drain.pods.arrivals.is_resident(pod) && pod.tolerates_cordon(true));
-        let has_grace_left = pod
-            .termination
-            .is_none_or(|termination| termination.grace > 0);
+        let has_grace_left = pod.termination.is_none_or(|termination| termination.grace > 0);
         !returns && has_grace_left && !drain.removed.contains(&pod.meta.uid)
     })
 }

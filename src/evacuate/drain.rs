@@ -93,9 +93,7 @@ impl Drain {
 
     /// The pods that the Node is not empty with.
     pub fn remaining(&self) -> impl Iterator<Item = &Candidate> {
-        self.candidates
-            .iter()
-            .filter(|candidate| candidate.role.order().is_some())
+        self.candidates.iter().filter(|candidate| candidate.role.order().is_some())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -121,11 +119,7 @@ impl Drain {
     /// Gives each pod its role.
     pub fn cast(&mut self, target: &Target, node: &Node, cordoned: Option<Timestamp>) {
         let rules = Rules::for_target(&self.cx.fleet.index(), target);
-        let own = self
-            .cx
-            .own_pod
-            .as_ref()
-            .filter(|_| target.site == Site::Home);
+        let own = self.cx.own_pod.as_ref().filter(|_| target.site == Site::Home);
         let is_own = |pod: &Pod| {
             own.is_some_and(|own| own.name == pod.meta.name && own.namespace == pod.meta.namespace)
         };
@@ -145,10 +139,7 @@ impl Drain {
             pod: pod.clone(),
         };
         self.candidates = self.pods.table.iter().map(cast).collect();
-        self.own_node |= self
-            .candidates
-            .iter()
-            .any(|candidate| is_own(&candidate.pod));
+        self.own_node |= self.candidates.iter().any(|candidate| is_own(&candidate.pod));
     }
 
     /// Returns whether any pod may be touched yet.
@@ -164,21 +155,15 @@ impl Drain {
     pub fn is_under_way(&mut self, clock: &mut Clock) -> bool {
         self.under_way = self.under_way
             || self.is_quiet()
-            || self
-                .released
-                .is_some_and(|at| clock.elapsed(at, HEAD_START));
+            || self.released.is_some_and(|at| clock.elapsed(at, HEAD_START));
         self.under_way
     }
 
     pub fn make_plan(&mut self, view: &View, pre_drain_hook: bool, clock: &mut Clock) {
-        let undecided = self
-            .candidates
-            .iter()
-            .any(|candidate| candidate.role.is_undecided());
+        let undecided = self.candidates.iter().any(|candidate| candidate.role.is_undecided());
         self.undecided_since = undecided.then(|| self.undecided_since.unwrap_or(clock.now()));
-        self.reading_namespaces = self
-            .undecided_since
-            .is_some_and(|since| !clock.elapsed(since, NAMESPACE_PATIENCE));
+        self.reading_namespaces =
+            self.undecided_since.is_some_and(|since| !clock.elapsed(since, NAMESPACE_PATIENCE));
         self.budgets.mark_unchanged();
         let connection = &self.pods.connection;
         let mut budgets = connection.budgets.lock();
@@ -193,29 +178,17 @@ impl Drain {
         };
         self.plan = plan(&self.candidates, situation, clock);
         self.protects_a_pod = !self.pods.table.is_listed()
-            || self
-                .remaining()
-                .any(|candidate| budgets.cover(&candidate.pod) != Cover::None);
+            || self.remaining().any(|candidate| budgets.cover(&candidate.pod) != Cover::None);
         if budgets.claim(&self.instance, self.plan.claims.clone()) {
             connection.budgets_changed.send_replace(());
         }
     }
 
     pub fn carry_out(&mut self, view: &View, now: Timestamp) {
-        let Self {
-            pods,
-            plan,
-            candidates,
-            ..
-        } = self;
+        let Self { pods, plan, candidates, .. } = self;
         plan.evict.retain(|signal| pods.is_cleared(&signal.pod));
-        plan.delete
-            .retain(|(signal, _)| pods.is_cleared(&signal.pod));
-        for signal in plan
-            .evict
-            .iter()
-            .chain(plan.delete.iter().map(|(signal, _)| signal))
-        {
+        plan.delete.retain(|(signal, _)| pods.is_cleared(&signal.pod));
+        for signal in plan.evict.iter().chain(plan.delete.iter().map(|(signal, _)| signal)) {
             pods.arrivals.note_signal(&signal.pod, candidates, now);
         }
         pods.carry_out(plan, view.assessment.drain_deadline, now);
@@ -225,11 +198,7 @@ impl Drain {
 impl Drop for Drain {
     fn drop(&mut self) {
         let connection = &self.pods.connection;
-        if connection
-            .budgets
-            .lock()
-            .claim(&self.instance, Claims::default())
-        {
+        if connection.budgets.lock().claim(&self.instance, Claims::default()) {
             connection.budgets_changed.send_replace(());
         }
     }

@@ -14,16 +14,10 @@ use crate::telemetry::Step;
 impl Evacuation {
     /// Starts or ends the watch on the Node's pods, and takes in what became of them.
     pub(super) fn follow_pods(&mut self, view: &View, clock: &mut Clock) {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         let written = !self.node_is_behind();
-        let progress = self
-            .store
-            .current
-            .evacuation
-            .as_mut()
-            .filter(|_| assessment.action >= Action::Drain);
+        let progress =
+            self.store.current.evacuation.as_mut().filter(|_| assessment.action >= Action::Drain);
         let node = target
             .node
             .as_deref()
@@ -31,26 +25,20 @@ impl Evacuation {
         if let Some(drain) = &mut self.drain {
             if let Some(node) = node {
                 drain.pods.residents_cleared |= written;
-                drain.cast(
-                    target,
-                    node,
-                    progress.as_ref().and_then(|progress| progress.cordoned),
-                );
+                drain.cast(target, node, progress.as_ref().and_then(|progress| progress.cordoned));
             }
             if let Some(progress) = progress {
                 tally::update(progress, drain, assessment.hard_deadline(), clock.now());
             }
         }
         if let Some(progress) = &self.store.current.evacuation {
-            self.witness
-                .observe(view, progress, self.drain.as_ref(), clock);
+            self.witness.observe(view, progress, self.drain.as_ref(), clock);
         }
         if self.drain.as_ref().map(|drain| &drain.node) != node.map(|node| &node.meta.uid) {
             self.drain = node.and_then(|node| Drain::start(&self.cx, &self.instance, view, node));
         }
-        self.waits.power_off = assessment
-            .is_off
-            .then(|| self.waits.power_off.unwrap_or(clock.now()));
+        self.waits.power_off =
+            assessment.is_off.then(|| self.waits.power_off.unwrap_or(clock.now()));
     }
 
     pub(super) fn drive_drain(&mut self, view: &View, clock: &mut Clock) -> DrainState {
@@ -66,20 +54,14 @@ impl Evacuation {
             let without_node = progress.filter(|_| view.target.has_no_node());
             let empty_since =
                 without_node.map(|progress| *progress.emptied.get_or_insert(clock.now()));
-            return DrainState {
-                under_way: !view.paused,
-                empty_since,
-                own_node: false,
-            };
+            return DrainState { under_way: !view.paused, empty_since, own_node: false };
         };
 
         let may_touch = drain.follow_cordons(&view.target.site, write_answered, clock);
         let empty_since = progress.filter(|_| may_touch).and_then(|progress| {
             drain.make_plan(view, pre_drain_hook, clock);
             drain.carry_out(view, clock.now());
-            drain
-                .is_empty()
-                .then(|| *progress.emptied.get_or_insert(clock.now()))
+            drain.is_empty().then(|| *progress.emptied.get_or_insert(clock.now()))
         });
         let state = DrainState {
             under_way: drain.is_under_way(clock),
@@ -92,12 +74,7 @@ impl Evacuation {
     }
 
     /// The hook holds from the moment that we set about deleting its Machine.
-    fn pre_drain_hook_holds(
-        &self,
-        View {
-            target, assessment, ..
-        }: &View,
-    ) -> bool {
+    fn pre_drain_hook_holds(&self, View { target, assessment, .. }: &View) -> bool {
         target.machine.as_ref().is_some_and(|machine| {
             let about_to_delete = assessment.action == Action::Replace
                 && !machine.is_control_plane()
@@ -130,18 +107,13 @@ impl Evacuation {
                 Ok(Done::NodeConfirmed(newcomers))
             });
         }
-        for candidate in drain
-            .candidates
-            .iter()
-            .filter(|candidate| candidate.role.is_undecided())
-        {
+        for candidate in drain.candidates.iter().filter(|candidate| candidate.role.is_undecided()) {
             let namespace = &candidate.pod.meta.namespace;
             let (fleet, site, name) = (fleet.clone(), site.clone(), namespace.clone());
-            self.steps
-                .want(Step::ReadNamespace, namespace, || async move {
-                    let labels = fleet.namespace_labels(&site, &name).await?;
-                    Ok(Done::Namespace(name, labels))
-                });
+            self.steps.want(Step::ReadNamespace, namespace, || async move {
+                let labels = fleet.namespace_labels(&site, &name).await?;
+                Ok(Done::Namespace(name, labels))
+            });
         }
     }
 }

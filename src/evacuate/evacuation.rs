@@ -185,9 +185,7 @@ impl Evacuation {
             cx.pacing.note_cordon_answered(&target.site, &self.instance);
             self.store
                 .answer_all(&Outcome::Foreign.because("it is outside --namespace or --selector"));
-            return Flow::Finished {
-                awaits_node: unseen,
-            };
+            return Flow::Finished { awaits_node: unseen };
         }
         self.reporter.follow(&target);
         self.store.absorb(&target);
@@ -209,18 +207,11 @@ impl Evacuation {
             return Flow::Again;
         }
         let changed = self.act(&view, clock);
-        for notice in self
-            .store
-            .answer(&view.target, &view.assessment, &policy, &view.doubted)
-        {
+        for notice in self.store.answer(&view.target, &view.assessment, &policy, &view.doubted) {
             cx.metrics.notices.with(notice.label()).inc();
         }
         self.show_state(&view);
-        if changed {
-            Flow::Again
-        } else {
-            self.finish_if_done(&view, clock)
-        }
+        if changed { Flow::Again } else { self.finish_if_done(&view, clock) }
     }
 
     fn assess(&mut self, target: Target, policy: &Policy, clock: &mut Clock) -> View {
@@ -231,10 +222,7 @@ impl Evacuation {
         }
         let mut live = live_notices(&self.store.current, &target, policy, &cx.settings, clock);
         if let Some(node) = &target.node
-            && self
-                .store
-                .current
-                .watch_for_return(node, absence(&live), clock.now())
+            && self.store.current.watch_for_return(node, absence(&live), clock.now())
         {
             live = live_notices(&self.store.current, &target, policy, &cx.settings, clock);
         }
@@ -242,12 +230,7 @@ impl Evacuation {
         doubted.extend(self.send_heartbeats(&live, clock));
         live.retain(|live| !doubted.contains(&live.entry.notice));
         let assessment = Assessment::of(live, &self.store.current, &target, &cx.settings, clock);
-        View {
-            paused: self.paused,
-            target,
-            assessment,
-            doubted,
-        }
+        View { paused: self.paused, target, assessment, doubted }
     }
 
     /// Returns whether the interruption changed after the record was last compared with it.
@@ -291,9 +274,7 @@ impl Evacuation {
     }
 
     fn finish_if_done(&mut self, view: &View, clock: &mut Clock) -> Flow {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         if !self.steps.is_idle() || self.steps.next_retry().is_some() || !view.doubted.is_empty() {
             return Flow::Continue;
         }
@@ -309,15 +290,10 @@ impl Evacuation {
             };
         }
         // With nowhere to store them, the messages are the only record while the Node may yet be found.
-        let out_of_time = assessment.is_off
-            || assessment
-                .hard_deadline()
-                .is_some_and(|at| clock.reached(at));
+        let out_of_time =
+            assessment.is_off || assessment.hard_deadline().is_some_and(|at| clock.reached(at));
         let awaits_cluster = target.reach != Reach::Reachable && !assessment.live.is_empty();
-        let open_hook = assessment
-            .live
-            .iter()
-            .any(|live| live.entry.open_hook().is_some());
+        let open_hook = assessment.live.iter().any(|live| live.entry.open_hook().is_some());
         if (awaits_cluster || open_hook) && !out_of_time {
             return Flow::Continue;
         }
@@ -327,9 +303,7 @@ impl Evacuation {
         if self.turn.is_some() {
             Flow::Continue
         } else {
-            Flow::Finished {
-                awaits_node: !evacuated,
-            }
+            Flow::Finished { awaits_node: !evacuated }
         }
     }
 }

@@ -30,12 +30,7 @@ pub struct Heartbeats {
 }
 
 fn subject(hook: &Hook) -> String {
-    format!(
-        "{}/{}/{}",
-        hook.group,
-        hook.name,
-        hook.token.as_deref().unwrap_or_default()
-    )
+    format!("{}/{}/{}", hook.group, hook.name, hook.token.as_deref().unwrap_or_default())
 }
 
 impl Evacuation {
@@ -47,26 +42,19 @@ impl Evacuation {
             return doubted;
         }
         for Live { entry, demand, .. } in live {
-            let Some(hook) = entry
-                .open_hook()
-                .filter(|_| entry.heartbeat != Some(Heartbeat::Refused))
+            let Some(hook) =
+                entry.open_hook().filter(|_| entry.heartbeat != Some(Heartbeat::Refused))
             else {
                 continue;
             };
             let (subject, started) = (subject(hook), self.store.current.evacuation.is_some());
             let last = self.heartbeats.last_answered.get(&subject).copied();
             if last.is_none() && (entry.heartbeat.is_none() || !started) {
-                let since = *self
-                    .heartbeats
-                    .first_sent
-                    .entry(subject.clone())
-                    .or_insert(clock.now());
+                let since =
+                    *self.heartbeats.first_sent.entry(subject.clone()).or_insert(clock.now());
                 let given_up = clock.elapsed(since, PATIENCE);
                 if given_up {
-                    self.store
-                        .current
-                        .notices
-                        .note_heartbeat(&entry.notice, Heartbeat::Unanswered);
+                    self.store.current.notices.note_heartbeat(&entry.notice, Heartbeat::Unanswered);
                 }
                 if !given_up || entry.heartbeat.is_none() {
                     doubted.push(entry.notice.clone());
@@ -75,27 +63,18 @@ impl Evacuation {
             // If we cannot complete it in time, the hook's own timeout must get its chance.
             let too_late = last.is_some()
                 && !self.paused
-                && demand
-                    .deadline
-                    .is_some_and(|deadline| clock.reached(deadline.at()));
+                && demand.deadline.is_some_and(|deadline| clock.reached(deadline.at()));
             if !too_late
                 && last
                     .is_none_or(|at| clock.elapsed(at, self.cx.settings.hooks.heartbeat_interval))
             {
-                let (cx, instance, notice, hook) = (
-                    self.cx.clone(),
-                    self.instance.clone(),
-                    entry.notice.clone(),
-                    hook.clone(),
-                );
+                let (cx, instance, notice, hook) =
+                    (self.cx.clone(), self.instance.clone(), entry.notice.clone(), hook.clone());
                 self.steps.want(Step::Heartbeat, &subject, || async move {
                     let Some(auto_scaling) = &cx.auto_scaling else {
                         return Ok(Done::Nothing);
                     };
-                    Ok(Done::Heartbeat(
-                        notice,
-                        auto_scaling.heartbeat(&instance, &hook).await?,
-                    ))
+                    Ok(Done::Heartbeat(notice, auto_scaling.heartbeat(&instance, &hook).await?))
                 });
             }
         }
@@ -123,9 +102,7 @@ impl Evacuation {
     }
 
     pub(super) fn complete_hooks(&mut self, view: &View, drain: DrainState, clock: &mut Clock) {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         let hold = self.cx.settings.drain.hold;
         let is_due = match &self.store.current.evacuation {
             _ if view.paused || self.cx.auto_scaling.is_none() => false,
@@ -165,24 +142,17 @@ impl Evacuation {
                     hook = hook.name,
                     "the hook is left to its own timeout"
                 );
-                self.store
-                    .current
-                    .notices
-                    .end(&entry.notice, End::Completed);
+                self.store.current.notices.end(&entry.notice, End::Completed);
                 continue;
             }
             let (cx, instance, notice) =
                 (self.cx.clone(), self.instance.clone(), entry.notice.clone());
-            self.steps
-                .want(Step::CompleteHook, &subject(&hook), || async move {
-                    let Some(auto_scaling) = &cx.auto_scaling else {
-                        return Ok(Done::Nothing);
-                    };
-                    Ok(Done::HookCompleted(
-                        notice,
-                        auto_scaling.complete(&instance, &hook).await?,
-                    ))
-                });
+            self.steps.want(Step::CompleteHook, &subject(&hook), || async move {
+                let Some(auto_scaling) = &cx.auto_scaling else {
+                    return Ok(Done::Nothing);
+                };
+                Ok(Done::HookCompleted(notice, auto_scaling.complete(&instance, &hook).await?))
+            });
         }
     }
 

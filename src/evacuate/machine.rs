@@ -19,26 +19,17 @@ impl Evacuation {
         mut drain: DrainState,
         clock: &mut Clock,
     ) -> Deletion {
-        let (Some(machine), Some(progress)) = (
-            view.target.machine.clone(),
-            &mut self.store.current.evacuation,
-        ) else {
+        let (Some(machine), Some(progress)) =
+            (view.target.machine.clone(), &mut self.store.current.evacuation)
+        else {
             return Deletion::NotWanted;
         };
         progress.machine_deleted |= machine.meta.deleting;
         // There may be no Node left for the next replica to run on until this Machine is replaced.
         drain.own_node &= !(self.stopping
-            && self
-                .drain
-                .as_ref()
-                .is_some_and(|drain| drain.others_are_signalled()));
-        let deletion = deletion(
-            &view.target,
-            &view.assessment,
-            drain,
-            self.cx.settings.drain.hold,
-            clock,
-        );
+            && self.drain.as_ref().is_some_and(|drain| drain.others_are_signalled()));
+        let deletion =
+            deletion(&view.target, &view.assessment, drain, self.cx.settings.drain.hold, clock);
         let fleet = self.cx.fleet.clone();
         match deletion {
             _ if view.paused => {}
@@ -87,19 +78,13 @@ impl Evacuation {
         let undecided = view.assessment.live.is_empty() && !view.doubted.is_empty();
         // Replicas race on the Node alone, and the Machine copies what won there.
         let node_first = !view.target.node_unproven && !self.node_is_settled();
-        let Some(machine) = view
-            .target
-            .machine
-            .clone()
-            .filter(|_| !undecided && !node_first)
+        let Some(machine) = view.target.machine.clone().filter(|_| !undecided && !node_first)
         else {
             return;
         };
         let has = |key: &str| machine.meta.annotations.contains_key(key);
         let stored = machine.record.of(&self.instance);
-        let mut added = stored
-            .map(|record| record.added.clone())
-            .unwrap_or_default();
+        let mut added = stored.map(|record| record.added.clone()).unwrap_or_default();
         let mut edit = AnnotationEdit::new();
 
         let remediated = !view.paused && deletion == Deletion::Remediate && !has(REMEDIATE);
@@ -131,19 +116,13 @@ impl Evacuation {
             }
         };
         if outdated {
-            edit.insert(
-                ANNOTATION,
-                needed.then(|| self.store.record(added).to_json()),
-            );
+            edit.insert(ANNOTATION, needed.then(|| self.store.record(added).to_json()));
         }
         if !edit.is_empty() {
             let fleet = self.cx.fleet.clone();
             self.steps.want(Step::WriteMachine, "", || async move {
                 fleet.annotate_machine(&machine, &edit).await?;
-                Ok(Done::MachineWritten {
-                    remediated,
-                    excluded,
-                })
+                Ok(Done::MachineWritten { remediated, excluded })
             });
         }
     }
@@ -155,9 +134,7 @@ impl Evacuation {
         deletion: Deletion,
         added: &BTreeSet<Change>,
     ) -> bool {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         let progress = self.store.current.evacuation.as_ref();
         let has_copy = machine.record.of(&self.instance).is_some();
         if assessment.live.is_empty() && progress.is_none() && added.is_empty() {
@@ -169,10 +146,7 @@ impl Evacuation {
         let all_done = machine.meta.deleting
             && !self.store.has_waiting()
             && self.reporter.has_reported_result()
-            && assessment
-                .live
-                .iter()
-                .all(|live| live.entry.open_hook().is_none());
+            && assessment.live.iter().all(|live| live.entry.open_hook().is_none());
         let node_holds_it = match &target.node {
             Some(node) => {
                 !target.node_unproven && node.record != Stored::Newer && !self.node_write_fails()
@@ -180,11 +154,10 @@ impl Evacuation {
             None => all_done,
         };
         // The Node may be gone by the time that the Machine can be deleted.
-        let deletion_waits = matches!(
-            deletion,
-            Deletion::Deferred | Deletion::Paused | Deletion::Remediate
-        ) || self.steps.error(Step::DeleteMachine).is_some()
-            || (view.paused && assessment.action == Action::Replace && !machine.meta.deleting);
+        let deletion_waits =
+            matches!(deletion, Deletion::Deferred | Deletion::Paused | Deletion::Remediate)
+                || self.steps.error(Step::DeleteMachine).is_some()
+                || (view.paused && assessment.action == Action::Replace && !machine.meta.deleting);
         has_copy || !node_holds_it || deletion_waits
     }
 }

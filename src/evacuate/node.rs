@@ -38,10 +38,7 @@ impl Evacuation {
 
     pub(super) fn node_write_is_answered_or_overdue(&self, clock: &mut Clock) -> bool {
         self.node_is_settled()
-            || self
-                .node_writes
-                .behind_since
-                .is_some_and(|since| clock.elapsed(since, PATIENCE))
+            || self.node_writes.behind_since.is_some_and(|since| clock.elapsed(since, PATIENCE))
     }
 
     pub(super) fn node_is_behind(&self) -> bool {
@@ -56,23 +53,15 @@ impl Evacuation {
         let Some(node) = view.target.node.clone().filter(|_| !nothing_known) else {
             self.node_writes.behind_since = None;
             if view.doubted.is_empty() {
-                self.cx
-                    .pacing
-                    .note_cordon_answered(&view.target.site, &self.instance);
+                self.cx.pacing.note_cordon_answered(&view.target.site, &self.instance);
             }
             return;
         };
-        if let Some(progress) = self
-            .store
-            .current
-            .evacuation
-            .as_mut()
-            .filter(|_| node.unschedulable)
+        if let Some(progress) =
+            self.store.current.evacuation.as_mut().filter(|_| node.unschedulable)
         {
             let ours = progress.by == self.cx.process;
-            progress
-                .cordoned
-                .get_or_insert(if ours { clock.now() } else { progress.started });
+            progress.cordoned.get_or_insert(if ours { clock.now() } else { progress.started });
         }
         let added = self.store.added_to_node();
         let wanted = self.wanted_on_node(view, &node, clock);
@@ -80,9 +69,7 @@ impl Evacuation {
         self.node_writes.behind_since =
             matters.then(|| self.node_writes.behind_since.unwrap_or(clock.now()));
         if self.node_is_settled() {
-            self.cx
-                .pacing
-                .note_cordon_answered(&view.target.site, &self.instance);
+            self.cx.pacing.note_cordon_answered(&view.target.site, &self.instance);
         }
         if edit.is_empty() {
             return;
@@ -107,23 +94,14 @@ impl Evacuation {
             edit.unschedulable.is_some() || edit.taints.is_some() || self.store.has_waiting();
         let (fleet, site) = (self.cx.fleet.clone(), view.target.site.clone());
         self.steps.want(Step::WriteNode, "", || async move {
-            match (
-                fleet.write_node(&site, &node, &edit, urgent).await,
-                fallback,
-            ) {
+            match (fleet.write_node(&site, &node, &edit, urgent).await, fallback) {
                 (Err(error), Some(fallback)) if error.is_rejection() => {
                     if !fallback.is_empty() {
                         fleet.write_node(&site, &node, &fallback, urgent).await?;
                     }
-                    Ok(Done::NodeWritten {
-                        undid,
-                        refused: Some((extras, error.to_string())),
-                    })
+                    Ok(Done::NodeWritten { undid, refused: Some((extras, error.to_string())) })
                 }
-                (written, _) => Ok(written.map(|()| Done::NodeWritten {
-                    undid,
-                    refused: None,
-                })?),
+                (written, _) => Ok(written.map(|()| Done::NodeWritten { undid, refused: None })?),
             }
         });
     }
@@ -149,10 +127,7 @@ impl Evacuation {
                 || assessment
                     .deadline
                     .is_some_and(|deadline| clock.reached(deadline.at().minus(EXCLUDE_WITHIN)))
-                || self
-                    .drain
-                    .as_ref()
-                    .is_some_and(|drain| !drain.protects_a_pod));
+                || self.drain.as_ref().is_some_and(|drain| !drain.protects_a_pod));
         let out_of_service = assessment.is_dead
             && (added.contains(&Change::OutOfService) || self.signals_are_out(view, clock));
         let on_karpenter = node.meta.labels.contains_key(KARPENTER_LABEL);
@@ -161,14 +136,8 @@ impl Evacuation {
             (Change::Cordon, cordon),
             (Change::Taint, cordon),
             (Change::LoadBalancerExclusion, exclude),
-            (
-                Change::ScaleDownDisabled,
-                assessment.keeps_autoscalers_off(),
-            ),
-            (
-                Change::DoNotDisrupt,
-                assessment.keeps_autoscalers_off() && on_karpenter,
-            ),
+            (Change::ScaleDownDisabled, assessment.keeps_autoscalers_off()),
+            (Change::DoNotDisrupt, assessment.keeps_autoscalers_off() && on_karpenter),
             (Change::OutOfService, out_of_service),
         ];
         let wanted = changes
@@ -217,14 +186,10 @@ impl Evacuation {
                 .as_ref()
                 .is_some_and(|drain| drain.own_node && drain.others_are_signalled());
         let details = stored.is_some_and(|record| {
-            self.store
-                .details_are_due(&record.interruption, hand_over || matters, clock)
+            self.store.details_are_due(&record.interruption, hand_over || matters, clock)
         });
         if write || details {
-            edit.annotations.insert(
-                ANNOTATION,
-                needed.then(|| self.store.record(ours).to_json()),
-            );
+            edit.annotations.insert(ANNOTATION, needed.then(|| self.store.record(ours).to_json()));
         }
         (edit, matters)
     }

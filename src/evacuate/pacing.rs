@@ -30,29 +30,17 @@ pub struct Pacing {
 
 impl Pacing {
     pub fn note_hard_notice(&self, site: &Site, instance: &InstanceId) {
-        self.bursts
-            .lock()
-            .entry(site.clone())
-            .or_default()
-            .note_notice(instance, Timestamp::now());
+        self.bursts.lock().entry(site.clone()).or_default().note_notice(instance, Timestamp::now());
     }
 
     pub fn note_cordon_answered(&self, site: &Site, instance: &InstanceId) {
-        if self
-            .bursts
-            .lock()
-            .get_mut(site)
-            .is_some_and(|burst| burst.note_answer(instance))
-        {
+        if self.bursts.lock().get_mut(site).is_some_and(|burst| burst.note_answer(instance)) {
             self.burst_changed.send_replace(());
         }
     }
 
     pub fn burst_holds(&self, site: &Site, instance: &InstanceId, clock: &mut Clock) -> bool {
-        self.bursts
-            .lock()
-            .get(site)
-            .is_some_and(|burst| burst.holds(instance, clock))
+        self.bursts.lock().get(site).is_some_and(|burst| burst.holds(instance, clock))
     }
 
     pub fn with_turns<T>(
@@ -83,9 +71,6 @@ impl Drop for HeldTurn {
         if let Some(ledger) = self.cx.pacing.ledgers.lock().get_mut(&self.site) {
             ledger.turns.release(&self.instance);
         }
-        self.cx
-            .fleet
-            .census_changed
-            .send_modify(|count| *count += 1);
+        self.cx.fleet.census_changed.send_modify(|count| *count += 1);
     }
 }

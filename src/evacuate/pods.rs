@@ -102,10 +102,7 @@ impl Pods {
     }
 
     pub fn attempt(&self, pod: &Pod) -> Attempt {
-        self.tries
-            .get(&pod.meta.uid)
-            .map(|tries| tries.attempt.clone())
-            .unwrap_or_default()
+        self.tries.get(&pod.meta.uid).map(|tries| tries.attempt.clone()).unwrap_or_default()
     }
 
     pub fn has_calls(&self) -> bool {
@@ -115,19 +112,15 @@ impl Pods {
     pub fn carry_out(&mut self, plan: &Plan, deadline: Option<Deadline>, now: Timestamp) {
         self.tries.retain(|uid, _| self.table.get(uid).is_some());
         let evictions = plan.evict.iter().map(|signal| (signal.clone(), None));
-        for (signal, overrode) in evictions.chain(
-            plan.delete
-                .iter()
-                .map(|(signal, hold)| (signal.clone(), Some(hold.clone()))),
-        ) {
-            self.tries
-                .entry(signal.pod.meta.uid.clone())
-                .or_default()
-                .attempt = if overrode.is_some() {
-                Attempt::Overriding
-            } else {
-                Attempt::Evicting { since: now }
-            };
+        for (signal, overrode) in evictions
+            .chain(plan.delete.iter().map(|(signal, hold)| (signal.clone(), Some(hold.clone()))))
+        {
+            self.tries.entry(signal.pod.meta.uid.clone()).or_default().attempt =
+                if overrode.is_some() {
+                    Attempt::Overriding
+                } else {
+                    Attempt::Evicting { since: now }
+                };
             let call = Signalling {
                 connection: self.connection.clone(),
                 pod: signal.pod.clone(),
@@ -140,20 +133,12 @@ impl Pods {
                 } else {
                     call.evict().await
                 };
-                Answered {
-                    signal,
-                    overrode,
-                    result,
-                }
+                Answered { signal, overrode, result }
             };
             self.calls.push(answered.boxed());
         }
         for (pod, hold) in &plan.waiting {
-            self.tries
-                .entry(pod.meta.uid.clone())
-                .or_default()
-                .attempt
-                .note_hold(hold, now);
+            self.tries.entry(pod.meta.uid.clone()).or_default().attempt.note_hold(hold, now);
         }
     }
 
@@ -199,48 +184,25 @@ impl Pods {
         }
     }
 
-    fn note(
-        &mut self,
-        Answered {
-            signal: Signal { pod, cover, .. },
-            overrode,
-            result,
-        }: Answered,
-    ) {
+    fn note(&mut self, Answered { signal: Signal { pod, cover, .. }, overrode, result }: Answered) {
         let now = Timestamp::now();
         let tries = self.tries.entry(pod.meta.uid.clone()).or_default();
         let was_override = overrode.is_some();
         match result {
             Ok(Answer::Signalled { grace, at }) => {
-                tries
-                    .attempt
-                    .note_answer(was_override, Attempt::Signalled { cover });
-                self.given.push(Given {
-                    pod,
-                    grace,
-                    at,
-                    overrode,
-                });
+                tries.attempt.note_answer(was_override, Attempt::Signalled { cover });
+                self.given.push(Given { pod, grace, at, overrode });
             }
             Ok(Answer::Gone) => _ = self.table.apply(Update::Remove(pod.meta.uid.clone()), now),
 
             Ok(Answer::BudgetRefuses(budget)) => {
                 debug!(pod = pod.meta.path(), budget, "eviction refused");
-                tries.attempt.note_answer(
-                    was_override,
-                    Attempt::Refused {
-                        since: now,
-                        cover,
-                        budget,
-                    },
-                );
+                tries
+                    .attempt
+                    .note_answer(was_override, Attempt::Refused { since: now, cover, budget });
             }
             Err(error) => {
-                let step = if was_override {
-                    Step::Override
-                } else {
-                    Step::Evict
-                };
+                let step = if was_override { Step::Override } else { Step::Evict };
                 let backoff = SignedDuration::try_from(tries.backoff.next(error.retry_after()))
                     .unwrap_or_default();
                 let text = error.to_string();
@@ -259,12 +221,7 @@ impl Pods {
                 }
                 tries.attempt.note_answer(
                     was_override,
-                    Attempt::Failed {
-                        since: now,
-                        backoff,
-                        error: text,
-                        was_override,
-                    },
+                    Attempt::Failed { since: now, backoff, error: text, was_override },
                 );
             }
         }

@@ -32,10 +32,7 @@ pub struct Evacuations {
 
 impl Evacuations {
     pub fn new(cx: Context) -> Arc<Self> {
-        Arc::new(Self {
-            cx: Arc::new(cx),
-            state: Mutex::default(),
-        })
+        Arc::new(Self { cx: Arc::new(cx), state: Mutex::default() })
     }
 
     /// Called for all notices of a receive before any is delivered, so that the first Node's
@@ -43,10 +40,7 @@ impl Evacuations {
     pub fn announce(&self, instance: &InstanceId, notice: &Notice) {
         if notice.is_pressing() {
             let target = self.cx.fleet.index().resolve(instance);
-            if target
-                .node
-                .as_ref()
-                .is_some_and(|node| node.taint(TAINT).is_none())
+            if target.node.as_ref().is_some_and(|node| node.taint(TAINT).is_none())
                 && target.is_in(&self.cx.settings.scope)
             {
                 self.cx.pacing.note_hard_notice(&target.site, instance);
@@ -65,17 +59,11 @@ impl Evacuations {
         if !state.running.contains_key(instance)
             && !self.cx.fleet.index().resolve(instance).is_known()
         {
-            state
-                .memory
-                .remember(instance, &Notices::from_iter([notice]), true);
+            state.memory.remember(instance, &Notices::from_iter([notice]), true);
             return None;
         }
         let (reply, verdict) = oneshot::channel();
-        self.send(
-            &mut state,
-            instance,
-            Mail::Delivery(Delivery { notice, reply }),
-        );
+        self.send(&mut state, instance, Mail::Delivery(Delivery { notice, reply }));
         Some(verdict)
     }
 
@@ -124,9 +112,7 @@ impl Evacuations {
         let (mailbox, inbox) = mpsc::unbounded_channel();
         _ = mailbox.send(mail);
         state.running.insert(instance.clone(), mailbox);
-        let remembered = state
-            .memory
-            .take(instance, &self.cx.settings, Timestamp::now());
+        let remembered = state.memory.take(instance, &self.cx.settings, Timestamp::now());
         let evacuation = Evacuation::new(self.cx.clone(), instance.clone(), remembered, inbox);
         self.cx.tasks.spawn(Box::pin(evacuation.run(self.clone())));
     }
@@ -149,19 +135,10 @@ impl Evacuations {
 }
 
 fn has_nth_taint(target: &Target) -> bool {
-    target
-        .node
-        .as_ref()
-        .is_some_and(|node| node.nth_taint.is_some())
+    target.node.as_ref().is_some_and(|node| node.nth_taint.is_some())
 }
 
 fn has_record(target: &Target, instance: &InstanceId) -> bool {
-    target
-        .node
-        .as_ref()
-        .is_some_and(|node| node.record.of(instance).is_some())
-        || target
-            .machine
-            .as_ref()
-            .is_some_and(|machine| machine.record.of(instance).is_some())
+    target.node.as_ref().is_some_and(|node| node.record.of(instance).is_some())
+        || target.machine.as_ref().is_some_and(|machine| machine.record.of(instance).is_some())
 }

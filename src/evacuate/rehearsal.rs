@@ -19,9 +19,7 @@ const PATIENCE: SignedDuration = seconds(10);
 impl Evacuation {
     /// Returns whether the report is made.
     pub(super) fn rehearse(&mut self, view: &View, policy: &Policy, clock: &mut Clock) -> bool {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         if !view.doubted.is_empty() {
             return false;
         }
@@ -29,56 +27,36 @@ impl Evacuation {
         let only_repeats = self.store.answer_repeats();
         if assessment.live.is_empty() || only_repeats {
             self.store.answer(target, assessment, policy, &[]);
-            self.store
-                .answer_all(&Outcome::Ignored.because("it asks for nothing"));
+            self.store.answer_all(&Outcome::Ignored.because("it asks for nothing"));
             return true;
         }
 
-        let action = assessment
-            .evacuating()
-            .map(|live| live.action)
-            .max()
-            .unwrap_or(assessment.action);
+        let action =
+            assessment.evacuating().map(|live| live.action).max().unwrap_or(assessment.action);
         if let Some(node) = target.node.as_deref().filter(|_| action >= Action::Drain) {
-            self.drain = self
-                .drain
-                .take()
-                .or_else(|| Drain::start(&self.cx, &self.instance, view, node));
-            self.drain
-                .iter_mut()
-                .for_each(|drain| drain.cast(target, node, None));
+            self.drain =
+                self.drain.take().or_else(|| Drain::start(&self.cx, &self.instance, view, node));
+            self.drain.iter_mut().for_each(|drain| drain.cast(target, node, None));
             self.read_for_drain(view);
         }
         let reading = self.drain.as_ref().is_some_and(|drain| {
             !drain.pods.table.is_listed()
-                || drain
-                    .candidates
-                    .iter()
-                    .any(|candidate| candidate.role.is_undecided())
+                || drain.candidates.iter().any(|candidate| candidate.role.is_undecided())
         });
         if reading && !clock.elapsed(*self.waits.rehearsal.get_or_insert(clock.now()), PATIENCE) {
             return false;
         }
         self.report_rehearsal(view, action, clock);
-        self.store
-            .answer_all(&Outcome::DryRun.because(format!("the action would be {action}")));
+        self.store.answer_all(&Outcome::DryRun.because(format!("the action would be {action}")));
         self.drain = None;
         true
     }
 
     fn report_rehearsal(&mut self, view: &View, action: Action, clock: &mut Clock) {
-        let View {
-            target, assessment, ..
-        } = view;
-        let with_turn = Assessment {
-            action,
-            ..assessment.clone()
-        };
-        let emptied = DrainState {
-            under_way: true,
-            empty_since: Some(Timestamp::MIN),
-            own_node: false,
-        };
+        let View { target, assessment, .. } = view;
+        let with_turn = Assessment { action, ..assessment.clone() };
+        let emptied =
+            DrainState { under_way: true, empty_since: Some(Timestamp::MIN), own_node: false };
         let machine_step = match deletion(target, &with_turn, emptied, SignedDuration::ZERO, clock)
         {
             Deletion::Now | Deletion::Imminent | Deletion::Deferred => "delete",
@@ -102,10 +80,7 @@ impl Evacuation {
                 .map(|at| at.to_string()),
             takes_turn = assessment.needs_turn,
             paused = view.paused,
-            error = self
-                .drain
-                .as_ref()
-                .and_then(|drain| drain.pods.list_error.as_deref()),
+            error = self.drain.as_ref().and_then(|drain| drain.pods.list_error.as_deref()),
             "dry run: would act"
         );
         let Some(drain) = &mut self.drain else { return };
@@ -113,10 +88,7 @@ impl Evacuation {
             machine.has_pre_drain_hook() && (machine.meta.deleting || machine_step == "delete")
         });
         drain.make_plan(view, hooked, clock);
-        let (plan, hard) = (
-            &drain.plan,
-            assessment.drain_deadline.and_then(Deadline::hard),
-        );
+        let (plan, hard) = (&drain.plan, assessment.drain_deadline.and_then(Deadline::hard));
         let settings = &self.cx.settings.drain;
         for Candidate { pod, .. } in &drain.candidates {
             let (step, grace, held_by) = if let Some(signal) =
@@ -134,9 +106,8 @@ impl Evacuation {
                 ("skip", None, None)
             };
             let overridable = step == "wait" && settings.overrides && pod.may_be_overridden();
-            let last_moment = hard
-                .filter(|_| overridable)
-                .map(|at| last_moment(pod, at, settings).to_string());
+            let last_moment =
+                hard.filter(|_| overridable).map(|at| last_moment(pod, at, settings).to_string());
             about!(
                 info,
                 self.reporter,

@@ -16,21 +16,15 @@ use crate::telemetry::Step;
 /// How long a result waits for a failing step to recover, and then to be stored.
 const PATIENCE: SignedDuration = seconds(5);
 /// An evacuation has not succeeded while one of these fails.
-const DECISIVE: [Step; 4] = [
-    Step::WriteNode,
-    Step::DeleteMachine,
-    Step::Detach,
-    Step::CompleteHook,
-];
+const DECISIVE: [Step; 4] =
+    [Step::WriteNode, Step::DeleteMachine, Step::Detach, Step::CompleteHook];
 /// The record is an annotation, and the log has every one of them.
 const MAX_PODS_NAMED: usize = 20;
 
 impl Evacuation {
     /// Returns whether it has just concluded.
     pub(super) fn conclude(&mut self, view: &View, deletion: Deletion, clock: &mut Clock) -> bool {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         let vanished = !target.has_object();
         let open = self
             .store
@@ -45,14 +39,9 @@ impl Evacuation {
             return false;
         }
         let drains = assessment.action >= Action::Drain;
-        let empty = self
-            .drain
-            .as_ref()
-            .map_or(target.has_no_node(), |drain| drain.is_empty());
-        let soft_deadline_passed = assessment
-            .deadline
-            .and_then(Deadline::soft)
-            .is_some_and(|at| clock.reached(at));
+        let empty = self.drain.as_ref().map_or(target.has_no_node(), |drain| drain.is_empty());
+        let soft_deadline_passed =
+            assessment.deadline.and_then(Deadline::soft).is_some_and(|at| clock.reached(at));
         let drill_over = soft_deadline_passed && assessment.is_only(Kind::Drill);
         let over =
             vanished || drill_over || (assessment.is_off && self.signals_are_out(view, clock));
@@ -70,11 +59,7 @@ impl Evacuation {
             .collect();
         let failed_steps = !problems.is_empty();
         if drains {
-            let verb = if drill_over {
-                "would have been overridden,"
-            } else {
-                "was still"
-            };
+            let verb = if drill_over { "would have been overridden," } else { "was still" };
             let held = self
                 .held_pods()
                 .into_iter()
@@ -103,19 +88,13 @@ impl Evacuation {
             true if assessment.action == Action::Cordon => Ending::Cordoned,
             true => Ending::Cancelled,
         };
-        progress.result = Some(Conclusion {
-            ending,
-            by: self.cx.process.clone(),
-            problems,
-        });
+        progress.result = Some(Conclusion { ending, by: self.cx.process.clone(), problems });
         true
     }
 
     /// For a control-plane Machine, the annotation stands in for the deletion.
     fn decisive_steps(deletion: Deletion) -> impl Iterator<Item = Step> {
-        DECISIVE
-            .into_iter()
-            .chain((deletion == Deletion::Remediate).then_some(Step::WriteMachine))
+        DECISIVE.into_iter().chain((deletion == Deletion::Remediate).then_some(Step::WriteMachine))
     }
 
     fn failing_steps(&self, deletion: Deletion) -> impl Iterator<Item = (Step, &str)> {
@@ -133,29 +112,17 @@ impl Evacuation {
             return false;
         }
         self.failing_steps(deletion).next().is_none()
-            || clock.elapsed(
-                *self.waits.failing_steps.get_or_insert(clock.now()),
-                PATIENCE,
-            )
+            || clock.elapsed(*self.waits.failing_steps.get_or_insert(clock.now()), PATIENCE)
     }
 
     fn held_pods(&self) -> Vec<(String, String)> {
         let Some(drain) = &self.drain else {
             return Vec::new();
         };
-        let holds_up = |uid: &str| {
-            drain
-                .remaining()
-                .any(|candidate| *candidate.pod.meta.uid == *uid)
-        };
-        let waiting = drain
-            .plan
-            .waiting
-            .iter()
-            .filter(|(pod, _)| holds_up(&pod.meta.uid));
-        waiting
-            .map(|(pod, hold)| (pod.meta.path(), hold.to_string()))
-            .collect()
+        let holds_up =
+            |uid: &str| drain.remaining().any(|candidate| *candidate.pod.meta.uid == *uid);
+        let waiting = drain.plan.waiting.iter().filter(|(pod, _)| holds_up(&pod.meta.uid));
+        waiting.map(|(pod, hold)| (pod.meta.path(), hold.to_string())).collect()
     }
 
     fn report_blocked_drain(&mut self) {
@@ -171,13 +138,8 @@ impl Evacuation {
     /// Of two replicas, the one whose write stored it reports it. Returns whether a drill has
     /// thereby ended.
     pub(super) fn report_what_is_stored(&mut self, view: &View, clock: &mut Clock) -> bool {
-        let View {
-            target, assessment, ..
-        } = view;
-        let marked = target
-            .node
-            .as_ref()
-            .is_some_and(|node| node.taint(MARK).is_some());
+        let View { target, assessment, .. } = view;
+        let marked = target.node.as_ref().is_some_and(|node| node.taint(MARK).is_some());
         if assessment.action == Action::Mark && !marked && !view.paused {
             self.waits.said.insert("marking");
         } else if marked && self.waits.said.remove("marking") {
@@ -186,21 +148,15 @@ impl Evacuation {
         let Some(progress) = &self.store.current.evacuation else {
             return false;
         };
-        let stored: Vec<_> = self
-            .store
-            .stored(target)
-            .filter_map(|copy| copy.evacuation.as_ref())
-            .collect();
+        let stored: Vec<_> =
+            self.store.stored(target).filter_map(|copy| copy.evacuation.as_ref()).collect();
         let result_stored =
             progress.result.is_some() && stored.iter().any(|copy| copy.result == progress.result);
         // A failure must be heard even where it cannot be written.
         let unstorable = progress.result.is_some()
             && !result_stored
             && (!target.has_object()
-                || clock.elapsed(
-                    *self.waits.unstored_result.get_or_insert(clock.now()),
-                    PATIENCE,
-                ));
+                || clock.elapsed(*self.waits.unstored_result.get_or_insert(clock.now()), PATIENCE));
         if unstorable || stored.iter().any(|copy| copy.by == progress.by) {
             self.reporter.started(progress, assessment);
         }
@@ -210,10 +166,7 @@ impl Evacuation {
         self.reporter.result(progress, assessment.deadline);
 
         let deletion_ahead = assessment.action == Action::Replace
-            && progress
-                .result
-                .as_ref()
-                .is_some_and(|result| result.ending == Ending::Drained)
+            && progress.result.as_ref().is_some_and(|result| result.ending == Ending::Drained)
             && target.machine.as_ref().is_some_and(|machine| {
                 !machine.meta.deleting && !machine.is_control_plane() && !target.is_capi_paused()
             });

@@ -26,14 +26,8 @@ pub type Key = (Step, String);
 
 pub enum Done {
     Nothing,
-    NodeWritten {
-        undid: bool,
-        refused: Option<(BTreeSet<Change>, String)>,
-    },
-    MachineWritten {
-        remediated: bool,
-        excluded: bool,
-    },
+    NodeWritten { undid: bool, refused: Option<(BTreeSet<Change>, String)> },
+    MachineWritten { remediated: bool, excluded: bool },
     MachineDeleted,
     Detached,
     PodRemoved(Uid),
@@ -64,22 +58,13 @@ impl From<ApiError> for Failure {
 
 impl From<AwsError> for Failure {
     fn from(error: AwsError) -> Self {
-        Self {
-            text: error.to_string(),
-            is_conflict: false,
-            is_gone: false,
-            retry_after: None,
-        }
+        Self { text: error.to_string(), is_conflict: false, is_gone: false, retry_after: None }
     }
 }
 
 pub enum Finished {
     Done(Done),
-    Failed {
-        step: Step,
-        error: String,
-        is_news: bool,
-    },
+    Failed { step: Step, error: String, is_news: bool },
 }
 
 #[derive(Default)]
@@ -110,18 +95,12 @@ impl Steps {
         let key = (step, subject.to_owned());
         let state = self.states.entry(key.clone()).or_default();
         state.wanted = true;
-        if !state.running
-            && state
-                .not_before
-                .is_none_or(|moment| moment <= Instant::now())
-        {
+        if !state.running && state.not_before.is_none_or(|moment| moment <= Instant::now()) {
             (state.running, state.not_before) = (true, None);
             let (call, handle) = abortable(call());
             state.abort = Some(handle);
-            self.running.push(
-                call.map(|result| (key, result.unwrap_or(Ok(Done::Nothing))))
-                    .boxed(),
-            );
+            self.running
+                .push(call.map(|result| (key, result.unwrap_or(Ok(Done::Nothing)))).boxed());
         }
     }
 
@@ -137,9 +116,7 @@ impl Steps {
             .states
             .iter()
             .filter(|((step, _), state)| *step == Step::ReadNode && !state.wanted);
-        needless
-            .filter_map(|(_, state)| state.abort.as_ref())
-            .for_each(AbortHandle::abort);
+        needless.filter_map(|(_, state)| state.abort.as_ref()).for_each(AbortHandle::abort);
         self.states.retain(|_, state| state.wanted || state.running);
     }
 
@@ -160,9 +137,7 @@ impl Steps {
     }
 
     pub fn has_failed(&self, step: Step, subject: &str) -> bool {
-        self.states
-            .get(&(step, subject.to_owned()))
-            .is_some_and(|state| state.error.is_some())
+        self.states.get(&(step, subject.to_owned())).is_some_and(|state| state.error.is_some())
     }
 
     /// Whether it has been asked for in this pass, or is still running from an earlier one.
@@ -173,10 +148,7 @@ impl Steps {
     }
 
     pub fn next_retry(&self) -> Option<Instant> {
-        self.states
-            .values()
-            .filter_map(|state| state.not_before)
-            .min()
+        self.states.values().filter_map(|state| state.not_before).min()
     }
 
     pub async fn next(&mut self) -> Finished {

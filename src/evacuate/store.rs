@@ -58,10 +58,7 @@ impl Store {
     pub fn new(instance: InstanceId, remembered: Notices) -> Self {
         Self {
             instance,
-            current: Interruption {
-                notices: remembered.clone(),
-                ..Interruption::default()
-            },
+            current: Interruption { notices: remembered.clone(), ..Interruption::default() },
             told: remembered,
             waiting: Vec::new(),
             on_node: None,
@@ -73,11 +70,7 @@ impl Store {
     }
 
     pub fn accept(&mut self, delivery: Delivery) {
-        self.waiting.push(Waiting {
-            delivery,
-            is_repeat: None,
-            met_record: false,
-        });
+        self.waiting.push(Waiting { delivery, is_repeat: None, met_record: false });
     }
 
     /// Merges what is stored, then what has been delivered.
@@ -89,33 +82,21 @@ impl Store {
                 .as_ref()
                 .is_some_and(|site| *site != target.site || target.node_unproven)
         {
-            self.current = Interruption {
-                notices: self.told.clone(),
-                ..Interruption::default()
-            };
+            self.current = Interruption { notices: self.told.clone(), ..Interruption::default() };
             (self.on_node, self.on_machine, self.heard_from) = (None, None, None);
         }
-        let machine = target
-            .machine
-            .as_ref()
-            .map(|machine| (&machine.meta.uid, &machine.record));
+        let machine = target.machine.as_ref().map(|machine| (&machine.meta.uid, &machine.record));
         match replace(&mut self.on_machine, machine, &self.instance) {
             (_, Some(stored)) => self.current.merge_stored(&stored.interruption),
             (Some(_), None) if target.node.is_none() => self.forget_what_was_stored(),
             _ => {}
         }
-        let node = target
-            .node
-            .as_ref()
-            .map(|node| (&node.meta.uid, &node.record));
+        let node = target.node.as_ref().map(|node| (&node.meta.uid, &node.record));
         if std::mem::replace(&mut self.node_unproven, target.node_unproven) && !target.node_unproven
         {
             self.on_node = None;
         }
-        match (
-            replace(&mut self.on_node, node, &self.instance),
-            &target.node,
-        ) {
+        match (replace(&mut self.on_node, node, &self.instance), &target.node) {
             _ if target.node_unproven => {}
             ((_, Some(stored)), _) => self.current.merge_stored(&stored.interruption),
             ((Some(removed), None), Some(node)) if is_undone(node, &removed.added) => {
@@ -123,10 +104,7 @@ impl Store {
             }
             // Whoever dropped the annotation left our cordon, so it was no undo, and we write it again.
             ((Some(lost), None), Some(node)) => {
-                self.on_node = Some(Copy {
-                    uid: node.meta.uid.clone(),
-                    record: Some(lost),
-                })
+                self.on_node = Some(Copy { uid: node.meta.uid.clone(), record: Some(lost) })
             }
             _ => {}
         }
@@ -135,11 +113,7 @@ impl Store {
         }
 
         let met_record = self.stored(target).next().is_some();
-        for waiting in self
-            .waiting
-            .iter_mut()
-            .filter(|waiting| waiting.is_repeat.is_none())
-        {
+        for waiting in self.waiting.iter_mut().filter(|waiting| waiting.is_repeat.is_none()) {
             let notice = &waiting.delivery.notice;
             waiting.is_repeat = Some(self.current.notices.covers(notice));
             waiting.met_record = met_record;
@@ -151,9 +125,7 @@ impl Store {
     /// The record was undone, by us, another replica or an operator.
     fn forget_what_was_stored(&mut self) {
         let unanswered = |entry: &Entry| {
-            self.waiting
-                .iter()
-                .any(|waiting| waiting.delivery.notice == entry.notice)
+            self.waiting.iter().any(|waiting| waiting.delivery.notice == entry.notice)
         };
         let keep = |entry: &Entry| takes_back(entry) || unanswered(entry);
         self.current.notices.retain(keep);
@@ -179,13 +151,8 @@ impl Store {
             .as_ref()
             .filter(|_| !target.node_unproven)
             .and_then(|node| node.record.of(&self.instance));
-        let machine = target
-            .machine
-            .as_ref()
-            .and_then(|machine| machine.record.of(&self.instance));
-        node.into_iter()
-            .chain(machine)
-            .map(|record| &record.interruption)
+        let machine = target.machine.as_ref().and_then(|machine| machine.record.of(&self.instance));
+        node.into_iter().chain(machine).map(|record| &record.interruption)
     }
 
     pub fn record(&self, added: BTreeSet<Change>) -> Record {
@@ -225,9 +192,7 @@ impl Store {
         let notices = &self.current.notices;
         let is_settled = |waiting: &mut Waiting| {
             let notice = &waiting.delivery.notice;
-            !notices
-                .entry(notice)
-                .is_some_and(|entry| doubted.contains(&entry.notice))
+            !notices.entry(notice).is_some_and(|entry| doubted.contains(&entry.notice))
                 && (nothing_to_store || stored.iter().any(|copy| copy.notices.covers(notice)))
         };
         let mut news = Vec::new();
@@ -243,16 +208,11 @@ impl Store {
 
     /// For a dry run, which stores nothing. Returns whether all that was waiting were repeats.
     pub fn answer_repeats(&mut self) -> bool {
-        let repeats: Vec<_> = self
-            .waiting
-            .extract_if(.., |waiting| waiting.is_repeat == Some(true))
-            .collect();
+        let repeats: Vec<_> =
+            self.waiting.extract_if(.., |waiting| waiting.is_repeat == Some(true)).collect();
         let only_repeats = !repeats.is_empty() && self.waiting.is_empty();
         for waiting in repeats {
-            _ = waiting
-                .delivery
-                .reply
-                .send(Outcome::Duplicate.because("it has been reported"));
+            _ = waiting.delivery.reply.send(Outcome::Duplicate.because("it has been reported"));
         }
         only_repeats
     }
@@ -315,9 +275,7 @@ fn takes_back(entry: &Entry) -> bool {
 }
 
 fn is_undone(node: &Node, added: &BTreeSet<Change>) -> bool {
-    NodeEdit::towards(node, added, &BTreeSet::new())
-        .0
-        .is_empty()
+    NodeEdit::towards(node, added, &BTreeSet::new()).0.is_empty()
 }
 
 /// Notes the object's record. If it changed, returns what the same object had before and has now.
@@ -333,15 +291,9 @@ fn replace(
     let before = old.filter(|old| old.uid == *uid).and_then(|old| old.record);
     let now = stored.of(instance);
     if before.as_ref() == now {
-        *copy = Some(Copy {
-            uid: uid.clone(),
-            record: before,
-        });
+        *copy = Some(Copy { uid: uid.clone(), record: before });
         return (None, None);
     }
-    *copy = Some(Copy {
-        uid: uid.clone(),
-        record: now.cloned(),
-    });
+    *copy = Some(Copy { uid: uid.clone(), record: now.cloned() });
     (before, now.cloned())
 }

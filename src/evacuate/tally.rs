@@ -21,9 +21,8 @@ pub fn update(
         let fate = fate(&given.pod, given.grace, given.at, given.overrode.is_some());
         tally.note(&given.pod.meta.uid, fate);
         tally.note_signal(given.at);
-        if let Some(hold) = given
-            .overrode
-            .filter(|_| matches!(fate, Fate::Overridden | Fate::OverriddenCutShort))
+        if let Some(hold) =
+            given.overrode.filter(|_| matches!(fate, Fate::Overridden | Fate::OverriddenCutShort))
         {
             warn!(
                 pod = given.pod.meta.path(),
@@ -45,11 +44,7 @@ pub fn update(
             _ if candidate.attempt.is_in_flight() || tally.fate(uid) >= Some(Fate::Evicted) => {}
             // Cluster API's drain, or anyone else, was quicker.
             (_, Some(termination)) => {
-                let grace = if termination.grace == 0 {
-                    pod.grace
-                } else {
-                    termination.grace
-                };
+                let grace = if termination.grace == 0 { pod.grace } else { termination.grace };
                 tally.note(uid, fate(pod, grace, termination.signalled, false));
                 tally.note_signal(termination.signalled.max(progress.started).min(now));
             }

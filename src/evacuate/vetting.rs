@@ -37,9 +37,7 @@ impl Evacuation {
         clock: &mut Clock,
     ) -> Vec<Notice> {
         let vetting = &mut self.vetting;
-        vetting
-            .trusted
-            .retain(|notice| live.iter().any(|live| live.entry.notice == *notice));
+        vetting.trusted.retain(|notice| live.iter().any(|live| live.entry.notice == *notice));
         let (mut doubted, mut suspects, mut look_again) = (Vec::new(), Vec::new(), false);
         for live in live {
             let (notice, Some(moment)) = (&live.entry.notice, live.demand.outlived_after) else {
@@ -48,12 +46,8 @@ impl Evacuation {
             let overdue = clock.reached(moment);
             if !vetting.trusted.contains(notice) {
                 let has_lease = target.node.is_some() || target.reach == Reach::Connecting;
-                if overdue && has_lease {
-                    &mut doubted
-                } else {
-                    &mut vetting.trusted
-                }
-                .push(notice.clone());
+                if overdue && has_lease { &mut doubted } else { &mut vetting.trusted }
+                    .push(notice.clone());
             }
             // A Node that is still Ready, or Ready again, may have outlived what we acted on.
             if let Some(ready_since) = target.node.as_ref().and_then(|node| node.turned_ready) {
@@ -64,17 +58,10 @@ impl Evacuation {
         }
         vetting.doubting_since =
             (!doubted.is_empty()).then(|| vetting.doubting_since.unwrap_or(clock.now()));
-        if vetting
-            .doubting_since
-            .is_some_and(|since| clock.elapsed(since, PATIENCE))
-        {
+        if vetting.doubting_since.is_some_and(|since| clock.elapsed(since, PATIENCE)) {
             vetting.trusted.append(&mut doubted);
         }
-        if let Some(node) = target
-            .node
-            .clone()
-            .filter(|_| look_again || !doubted.is_empty())
-        {
+        if let Some(node) = target.node.clone().filter(|_| look_again || !doubted.is_empty()) {
             let (fleet, site) = (self.cx.fleet.clone(), target.site.clone());
             self.steps.want(Step::ReadLease, "", || {
                 vetting.asked = suspects;

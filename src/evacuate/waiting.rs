@@ -18,21 +18,11 @@ const CENSUS_SETTLE: Duration = Duration::from_millis(100);
 
 impl Evacuation {
     pub(super) async fn wait(&mut self, wake: Option<Timestamp>) {
-        let longest = if self.drain.is_some() {
-            LONGEST_SLEEP_DRAINING
-        } else {
-            LONGEST_SLEEP
-        };
-        let until_wake = wake.map(|at| {
-            at.duration_since(Timestamp::now())
-                .try_into()
-                .unwrap_or(Duration::ZERO)
-        });
+        let longest = if self.drain.is_some() { LONGEST_SLEEP_DRAINING } else { LONGEST_SLEEP };
+        let until_wake =
+            wake.map(|at| at.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO));
         let alarm = Instant::now() + until_wake.map_or(longest, |until| longest.min(until));
-        let alarm = self
-            .steps
-            .next_retry()
-            .map_or(alarm, |retry| retry.min(alarm));
+        let alarm = self.steps.next_retry().map_or(alarm, |retry| retry.min(alarm));
         let census = &mut self.census;
         let census_changed = async {
             _ = census.changed().await;
@@ -60,11 +50,7 @@ impl Evacuation {
 
     fn note(&mut self, finished: Finished) {
         match finished {
-            Finished::Failed {
-                step,
-                error,
-                is_news,
-            } => {
+            Finished::Failed { step, error, is_news } => {
                 self.cx.metrics.count_error(step);
                 if is_news {
                     warn!(
@@ -79,21 +65,18 @@ impl Evacuation {
             Finished::Done(Done::NodeWritten { undid, refused }) => {
                 self.note_node_written(undid, refused)
             }
-            Finished::Done(Done::MachineWritten {
-                remediated,
-                excluded,
-            }) => self.reporter.machine_written(remediated, excluded),
+            Finished::Done(Done::MachineWritten { remediated, excluded }) => {
+                self.reporter.machine_written(remediated, excluded)
+            }
             Finished::Done(Done::MachineDeleted) => self.note_machine_deleted(),
             Finished::Done(Done::Detached) => self.reporter.detached(),
-            Finished::Done(Done::PodRemoved(pod)) => self
-                .drain
-                .iter_mut()
-                .for_each(|drain| _ = drain.removed.insert(pod.clone())),
+            Finished::Done(Done::PodRemoved(pod)) => {
+                self.drain.iter_mut().for_each(|drain| _ = drain.removed.insert(pod.clone()))
+            }
             Finished::Done(Done::Lease(renewed)) => self.note_lease(renewed),
-            Finished::Done(Done::NodeConfirmed(pods)) => self
-                .drain
-                .iter_mut()
-                .for_each(|drain| drain.pods.clear(&pods)),
+            Finished::Done(Done::NodeConfirmed(pods)) => {
+                self.drain.iter_mut().for_each(|drain| drain.pods.clear(&pods))
+            }
             Finished::Done(Done::Namespace(name, labels)) => {
                 if let Some(drain) = &mut self.drain {
                     drain.namespaces.insert(name, labels);

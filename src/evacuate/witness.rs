@@ -33,33 +33,22 @@ impl Witness {
         drain: Option<&Drain>,
         clock: &mut Clock,
     ) {
-        let View {
-            target, assessment, ..
-        } = view;
+        let View { target, assessment, .. } = view;
         self.had_node |= target.node.is_some() || progress.cordoned.is_some();
         self.listed_pods |= drain.is_some_and(|drain| drain.pods.is_trusted());
         if target.has_object() {
             let unreachable = (target.reach != Reach::Reachable)
                 .then(|| "its cluster cannot be reached".to_owned());
-            self.obstacle = drain
-                .and_then(|drain| drain.pods.list_error.clone())
-                .or(unreachable);
+            self.obstacle = drain.and_then(|drain| drain.pods.list_error.clone()).or(unreachable);
         }
         let time_is_up = target.node.is_none()
             || assessment.is_off
-            || assessment
-                .hard_deadline()
-                .is_some_and(|at| clock.reached(at.plus(REPORTING_LAG)));
-        let remaining = drain
-            .filter(|_| time_is_up)
-            .into_iter()
-            .flat_map(Drain::remaining);
+            || assessment.hard_deadline().is_some_and(|at| clock.reached(at.plus(REPORTING_LAG)));
+        let remaining = drain.filter(|_| time_is_up).into_iter().flat_map(Drain::remaining);
         // One that has stopped, and that only a finalizer keeps, came to no harm.
         let stopping = remaining.map(|candidate| &candidate.pod).filter(|pod| {
             pod.phase != Phase::Finished
-                && pod
-                    .termination
-                    .is_none_or(|termination| termination.grace > 0)
+                && pod.termination.is_none_or(|termination| termination.grace > 0)
                 && progress
                     .tally
                     .fate(&pod.meta.uid)
@@ -73,10 +62,8 @@ impl Witness {
             let cause = self.obstacle.as_deref().unwrap_or("the Node went first");
             format!("the Node's pods could not be listed: {cause}")
         });
-        unseen.into_iter().chain(
-            self.outlasted
-                .iter()
-                .map(|pod| format!("{pod} had not stopped in time")),
-        )
+        unseen
+            .into_iter()
+            .chain(self.outlasted.iter().map(|pod| format!("{pod} had not stopped in time")))
     }
 }

@@ -28,13 +28,7 @@ impl Intake {
         let cx = &self.evacuations.cx;
         // An instance that leaves a warm pool may never have stopped, so no `running` comes for it.
         if !hook.to_warm_pool && !cx.dry_run && cx.fleet.index().resolve(instance).has_object() {
-            self.evacuations.deliver(
-                instance,
-                Notice {
-                    time,
-                    cause: Cause::Running,
-                },
-            );
+            self.evacuations.deliver(instance, Notice { time, cause: Cause::Running });
         }
         if !cx.settings.hooks.launch_hooks.contains(&hook.name) {
             return Outcome::Ignored
@@ -45,9 +39,7 @@ impl Intake {
                 target.is_in(&cx.settings.scope)
                     && target.node.as_ref().is_some_and(|node| node.is_ready())
             };
-            let left = time
-                .plus(cx.settings.hooks.launch_timeout)
-                .duration_since(Timestamp::now());
+            let left = time.plus(cx.settings.hooks.launch_timeout).duration_since(Timestamp::now());
             match timeout(
                 left.try_into().unwrap_or(Duration::ZERO),
                 self.wait_until(instance, hook, is_ready),
@@ -78,10 +70,7 @@ impl Intake {
         };
         let (mut backoff, mut trouble) = (Backoff::default(), Trouble::default());
         let mut give_up = None;
-        while self
-            .wait_until(instance, hook, |target| !target.is_paused())
-            .await
-        {
+        while self.wait_until(instance, hook, |target| !target.is_paused()).await {
             match auto_scaling.complete(instance, hook).await {
                 Ok(HookAnswer::Accepted) => {
                     cx.metrics.hooks_completed.with(transition).inc();
@@ -97,11 +86,7 @@ impl Intake {
                 Ok(HookAnswer::Unknown | HookAnswer::Refused) => break,
                 Err(error) => self.note_failure(Step::CompleteHook, instance, &error, &mut trouble),
             }
-            let patience = cx
-                .settings
-                .hooks
-                .hook_time_without_heartbeats
-                .unsigned_abs();
+            let patience = cx.settings.hooks.hook_time_without_heartbeats.unsigned_abs();
             if Instant::now() > *give_up.get_or_insert(Instant::now() + patience) {
                 return Outcome::Stale
                     .because("the hook could not be completed, and is left to its own timeout");
@@ -161,12 +146,7 @@ impl Intake {
         self.evacuations.cx.metrics.count_error(step);
         let error = error.to_string();
         if trouble.is_news(&error) {
-            warn!(
-                instance = instance.as_str(),
-                step = <&str>::from(step),
-                error,
-                "a step failed"
-            );
+            warn!(instance = instance.as_str(), step = <&str>::from(step), error, "a step failed");
         }
     }
 }

@@ -29,10 +29,7 @@ struct About {
 impl Intake {
     /// Does no I/O: whatever has to wait goes on a task of its own, so no message blocks another.
     pub(super) fn take_in(self: &Arc<Self>, batch: Vec<Received>) {
-        let read: Vec<_> = batch
-            .iter()
-            .filter_map(|message| self.read(message))
-            .collect();
+        let read: Vec<_> = batch.iter().filter_map(|message| self.read(message)).collect();
         for (_, content) in &read {
             if let Content::Notices(notices) = content {
                 notices
@@ -46,35 +43,23 @@ impl Intake {
                 Content::NoAction(reason) => {
                     self.finish(receipt, None, &Outcome::Ignored.because(reason))
                 }
-                Content::Launch {
-                    instance,
-                    hook,
-                    time,
-                } => self.spawn(async move {
-                    let about = About {
-                        instance: instance.to_string(),
-                        kind: "launch-hook",
-                    };
-                    if let Some(verdict) = this
-                        .until_shutdown(this.launch_hook(&instance, &hook, time))
-                        .await
+                Content::Launch { instance, hook, time } => self.spawn(async move {
+                    let about = About { instance: instance.to_string(), kind: "launch-hook" };
+                    if let Some(verdict) =
+                        this.until_shutdown(this.launch_hook(&instance, &hook, time)).await
                     {
                         this.finish(receipt, Some(about), &verdict);
                     }
                 }),
                 Content::Notices(notices) => self.spawn(async move {
-                    let names: Vec<_> = notices
-                        .iter()
-                        .map(|(instance, _)| instance.as_str())
-                        .collect();
+                    let names: Vec<_> =
+                        notices.iter().map(|(instance, _)| instance.as_str()).collect();
                     let about = notices.first().map(|(_, notice)| About {
                         instance: names.join(","),
                         kind: notice.label(),
                     });
                     let verdicts = join_all(
-                        notices
-                            .iter()
-                            .map(|(instance, notice)| this.settle(instance, notice)),
+                        notices.iter().map(|(instance, notice)| this.settle(instance, notice)),
                     )
                     .await;
                     if let Some(verdict) = verdicts
@@ -117,23 +102,16 @@ impl Intake {
     /// Nothing if we stop before there is a verdict. The message then goes back to the queue.
     async fn settle(&self, instance: &InstanceId, notice: &Notice) -> Option<Verdict> {
         let hooks = &self.evacuations.cx.settings.hooks;
-        if let Some(hook) = notice
-            .hook()
-            .filter(|hook| !hooks.answers_terminate_hook(&hook.name))
-        {
+        if let Some(hook) = notice.hook().filter(|hook| !hooks.answers_terminate_hook(&hook.name)) {
             return Some(
                 Outcome::Ignored
                     .because(format!("the hook {:?} is another's to answer", hook.name)),
             );
         }
-        match (
-            self.until_shutdown(self.deliver(instance, notice)).await?,
-            notice.hook(),
-        ) {
+        match (self.until_shutdown(self.deliver(instance, notice)).await?, notice.hook()) {
             (Some(verdict), _) => verdict.await.ok(),
             (None, Some(hook)) if hooks.own_groups.contains(&hook.group) => {
-                self.until_shutdown(self.complete(instance, hook, "terminate"))
-                    .await
+                self.until_shutdown(self.complete(instance, hook, "terminate")).await
             }
             (None, _) => {
                 Some(Outcome::Foreign.because("no Node, Machine or MachinePool has this instance"))
@@ -165,10 +143,7 @@ impl Intake {
         let outcome = <&str>::from(outcome);
         let (instance, kind) = about.map(|about| (about.instance, about.kind)).unzip();
         self.evacuations.cx.metrics.messages.with(outcome).inc();
-        info!(
-            message_id = receipt.id,
-            outcome, instance, kind, reason, "message handled"
-        );
+        info!(message_id = receipt.id, outcome, instance, kind, reason, "message handled");
         receipt.delete();
     }
 

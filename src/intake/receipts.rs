@@ -71,12 +71,7 @@ impl Drop for Receipt {
 
 impl Receipts {
     pub fn new(queue: Arc<Queue>, metrics: Arc<Metrics>) -> Arc<Self> {
-        Arc::new(Self {
-            queue,
-            metrics,
-            state: Mutex::default(),
-            wake: Notify::new(),
-        })
+        Arc::new(Self { queue, metrics, state: Mutex::default(), wake: Notify::new() })
     }
 
     /// Nothing for a message that we already hold. SQS honours only its latest receipt.
@@ -97,10 +92,7 @@ impl Receipts {
         };
         state.held.insert(message.id.clone(), held);
         self.wake.notify_one();
-        Some(Receipt {
-            receipts: self.clone(),
-            id: message.id.clone(),
-        })
+        Some(Receipt { receipts: self.clone(), id: message.id.clone() })
     }
 
     pub fn is_full(&self) -> bool {
@@ -161,9 +153,7 @@ impl Receipts {
             let Some(held) = state.held.get_mut(id) else {
                 continue;
             };
-            let failed = answer
-                .as_ref()
-                .map_or(true, |failed| failed.contains(&position));
+            let failed = answer.as_ref().map_or(true, |failed| failed.contains(&position));
             held.tries += 1;
             if (failed || held.receipt != *sent) && held.tries < DELETE_TRIES {
                 (held.busy, held.due) = (false, Instant::now() + held.backoff.next(None));
@@ -174,10 +164,8 @@ impl Receipts {
         if !answer.as_ref().is_ok_and(Vec::is_empty) {
             self.metrics.count_error(Step::Acknowledge);
         }
-        if let Some(error) = answer
-            .err()
-            .map(|error| error.to_string())
-            .filter(|error| state.trouble.is_news(error))
+        if let Some(error) =
+            answer.err().map(|error| error.to_string()).filter(|error| state.trouble.is_news(error))
         {
             warn!(error, "messages cannot be deleted");
         }
@@ -190,11 +178,7 @@ impl Receipts {
         for id in &ids {
             if let Some(held) = state.held.get_mut(id) {
                 held.busy = false;
-                held.due = if held.done {
-                    held.due
-                } else {
-                    Instant::now() + VISIBILITY / 2
-                };
+                held.due = if held.done { held.due } else { Instant::now() + VISIBILITY / 2 };
             }
         }
         match answer {

@@ -24,10 +24,7 @@ pub struct Unreadables {
 
 impl Unreadables {
     pub fn new(has_dead_letter_queue: bool) -> Self {
-        Self {
-            has_dead_letter_queue,
-            met: Mutex::new(LruCache::new(REMEMBERED)),
-        }
+        Self { has_dead_letter_queue, met: Mutex::new(LruCache::new(REMEMBERED)) }
     }
 
     /// Returns whether this is the first time.

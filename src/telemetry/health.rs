@@ -31,10 +31,9 @@ impl Health {
 
     pub fn liveness(&self) -> Result<(), String> {
         match self.last_round.lock().map(|at| at.elapsed()) {
-            Some(silence) if silence > STALLED => Err(format!(
-                "the receive loop has stood still for {} s\n",
-                silence.as_secs()
-            )),
+            Some(silence) if silence > STALLED => {
+                Err(format!("the receive loop has stood still for {} s\n", silence.as_secs()))
+            }
             _ => Ok(()),
         }
     }
@@ -47,11 +46,7 @@ impl Health {
             .iter()
             .map(|(part, problem)| format!("{part}: {problem}\n"))
             .collect();
-        if lines.is_empty() {
-            Ok(())
-        } else {
-            Err(lines.concat())
-        }
+        if lines.is_empty() { Ok(()) } else { Err(lines.concat()) }
     }
 }
 

@@ -30,20 +30,12 @@ pub fn init(format: Format, level: Level) {
     };
     // Libraries stay silent at every level: they log whole bodies, a Secret's among them.
     let only_ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(stderr)
-        .with_target(false);
+    let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
     let lines = match format {
         Format::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
-        Format::Json => lines
-            .json()
-            .flatten_event(true)
-            .with_current_span(false)
-            .with_span_list(false)
-            .boxed(),
+        Format::Json => {
+            lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
+        }
     };
-    tracing_subscriber::registry()
-        .with(lines)
-        .with(only_ours)
-        .init();
+    tracing_subscriber::registry().with(lines).with(only_ours).init();
 }

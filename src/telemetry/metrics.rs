@@ -16,9 +16,8 @@ use crate::domain::outcome::Outcome;
 use crate::domain::policy::Kind;
 
 /// Event times are whole seconds, so finer buckets would show nothing.
-const SECONDS: [f64; 13] = [
-    0.0, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 90.0, 120.0, 300.0, 900.0, 3600.0,
-];
+const SECONDS: [f64; 13] =
+    [0.0, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 60.0, 90.0, 120.0, 300.0, 900.0, 3600.0];
 
 /// Something that can fail and is then retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumIter, IntoStaticStr)]
@@ -55,9 +54,7 @@ pub struct By<M> {
 
 impl<M: Clone + Default> By<M> {
     pub fn with(&self, value: impl Into<&'static str>) -> M {
-        self.family
-            .get_or_create(&[(self.label, value.into())])
-            .clone()
+        self.family.get_or_create(&[(self.label, value.into())]).clone()
     }
 }
 
@@ -112,10 +109,7 @@ impl Builder {
     where
         M: Clone + Default + EncodeMetric + TypedMetric + std::fmt::Debug + Send + Sync + 'static,
     {
-        let by = By {
-            label,
-            family: Family::default(),
-        };
+        let by = By { label, family: Family::default() };
         for value in values {
             by.with(value);
         }
@@ -183,18 +177,14 @@ impl Default for Metrics {
                 "Auto Scaling hooks completed",
             ),
             undone: all.counter("undone", "Nodes put back as they were"),
-            time_to_cordon: all.seconds(
-                "time_to_cordon_seconds",
-                "From the notice, or its turn, to the cordon",
-            ),
+            time_to_cordon: all
+                .seconds("time_to_cordon_seconds", "From the notice, or its turn, to the cordon"),
             time_to_last_signal: all.seconds(
                 "time_to_last_signal_seconds",
                 "From the notice, or its turn, to the last pod's signal",
             ),
-            time_to_spare: all.seconds(
-                "time_to_spare_seconds",
-                "From the Node being empty to the deadline",
-            ),
+            time_to_spare: all
+                .seconds("time_to_spare_seconds", "From the Node being empty to the deadline"),
             open: all.by(
                 "open_interruptions",
                 "state",

@@ -20,16 +20,11 @@ pub async fn serve(
     let probe = |check: fn(&Health) -> Result<(), String>| {
         let health = health.clone();
         get(move || async move {
-            check(&health)
-                .map(|()| "ok\n")
-                .map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why))
+            check(&health).map(|()| "ok\n").map_err(|why| (StatusCode::SERVICE_UNAVAILABLE, why))
         })
     };
     let routes = Router::new()
-        .route(
-            "/metrics",
-            get(move || async move { ([(CONTENT_TYPE, OPENMETRICS)], metrics()) }),
-        )
+        .route("/metrics", get(move || async move { ([(CONTENT_TYPE, OPENMETRICS)], metrics()) }))
         .route("/healthz", probe(Health::liveness))
         .route("/readyz", probe(Health::readiness));
     axum::serve(listener, routes).await

@@ -11,10 +11,8 @@ pub struct Trouble(Option<(String, Instant)>);
 impl Trouble {
     /// Whether this error is worth a line: it is new, or was last logged a minute ago.
     pub fn is_news(&mut self, error: &str) -> bool {
-        let known = self
-            .0
-            .as_ref()
-            .is_some_and(|(last, at)| last == error && at.elapsed() < REMINDER);
+        let known =
+            self.0.as_ref().is_some_and(|(last, at)| last == error && at.elapsed() < REMINDER);
         if !known {
             self.0 = Some((error.to_owned(), Instant::now()));
         }
@@ -31,11 +29,7 @@ impl Trouble {
 pub fn causes(error: &(dyn Error + 'static)) -> String {
     let mut line = String::new();
     for cause in anyhow::Chain::new(error) {
-        let text = cause
-            .to_string()
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let text = cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
         if !line.contains(&text) {
             line += if line.is_empty() { "" } else { ": " };
             line += &text;

@@ -43,10 +43,7 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     let stat = read(&format!("/proc/{pid}/stat"));
     let (_, after_name) = stat.rsplit_once(") ").unwrap();
     let times = after_name.split(' ').skip(11).take(2);
-    times
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum::<f64>()
-        / TICKS_PER_SECOND
+    times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
 
 /// The first line that a command prints, or `unknown`.

@@ -65,9 +65,5 @@ async fn run(options: &Options) -> ExitCode {
     }
 
     println!("\n{}", report.summary());
-    if report.has_miss() {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    }
+    if report.has_miss() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -32,10 +32,7 @@ impl<N: Notes> Observer<N> {
         }));
         let caught_up = async || has_caught_up(&notes.lock());
         within("an observer catches up", SET_UP_PATIENCE, caught_up).await;
-        Self {
-            notes,
-            _watching: watching,
-        }
+        Self { notes, _watching: watching }
     }
 
     pub fn notes(&self) -> MutexGuard<'_, N> {

@@ -63,9 +63,7 @@ impl Options {
     }
 
     pub fn refuse(reason: &str) -> ! {
-        Self::command()
-            .error(ErrorKind::InvalidValue, reason)
-            .exit()
+        Self::command().error(ErrorKind::InvalidValue, reason).exit()
     }
 
     pub fn scenarios(&self) -> impl Iterator<Item = Scenario> {

@@ -32,10 +32,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn of(node: &Object) -> Self {
-        Self {
-            name: node.name().to_owned(),
-            instance: node.instance_id().to_owned(),
-        }
+        Self { name: node.name().to_owned(), instance: node.instance_id().to_owned() }
     }
 }
 
@@ -48,9 +45,7 @@ impl Stage {
     /// The same, with the real scheduler and the controllers of Deployments and budgets.
     pub async fn with_controllers() -> Self {
         let options = ControlPlaneOptions {
-            controllers: ["deployment", "replicaset", "disruption"]
-                .map(String::from)
-                .into(),
+            controllers: ["deployment", "replicaset", "disruption"].map(String::from).into(),
             scheduler: true,
             ..ControlPlaneOptions::default()
         };
@@ -61,10 +56,7 @@ impl Stage {
     pub async fn restore(snapshot: &Snapshot, pods: usize, latency: Duration) -> Self {
         let plane = ControlPlane::restore(ControlPlaneOptions::default(), snapshot).await;
         let stage = Self::on(plane, latency).await;
-        stage
-            .plane
-            .set_kubeconfig_secret("default", CLUSTER_NAME, &stage.kubeconfig())
-            .await;
+        stage.plane.set_kubeconfig_secret("default", CLUSTER_NAME, &stage.kubeconfig()).await;
         // The first read of a custom resource fills the API server's cache of it.
         stage.plane.machines().list().await;
         let knows_all = async || stage.plane.kubelet().pods_started() == pods;
@@ -81,10 +73,7 @@ impl Stage {
 
     async fn self_hosted(options: ControlPlaneOptions, latency: Duration) -> Self {
         let stage = Self::management(options, latency).await;
-        cluster(CLUSTER_NAME)
-            .kubeconfig(&stage.kubeconfig())
-            .create(&stage.plane)
-            .await;
+        cluster(CLUSTER_NAME).kubeconfig(&stage.kubeconfig()).create(&stage.plane).await;
         stage
     }
 
@@ -93,11 +82,7 @@ impl Stage {
         if !latency.is_zero() {
             line = Some(DelayLine::start(&server_of(&plane), latency).await);
         }
-        Self {
-            latency,
-            line,
-            plane,
-        }
+        Self { latency, line, plane }
     }
 
     /// Every contender is the same user, and the only one in the audit log.

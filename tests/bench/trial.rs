@@ -43,24 +43,13 @@ impl<'a> Trial<'a> {
         stage: &'a Stage,
         doomed: &[Worker],
     ) -> Self {
-        let knows_all = |seen: &Cordons| {
-            doomed
-                .iter()
-                .all(|worker| seen.0.contains_key(&worker.name))
-        };
+        let knows_all =
+            |seen: &Cordons| doomed.iter().all(|worker| seen.0.contains_key(&worker.name));
         let cordons = Observer::start(&stage.plane.nodes(), knows_all).await;
         let sqs = Sqs::start(stage.latency).await;
         let running = Running::start(options, contender, stage, &sqs, doomed).await;
-        stage
-            .until_quiet(QUIET_AFTER_START, LONGEST_WAIT_FOR_QUIET)
-            .await;
-        Self {
-            running,
-            sqs,
-            cordons,
-            stage,
-            doomed: doomed.to_vec(),
-        }
+        stage.until_quiet(QUIET_AFTER_START, LONGEST_WAIT_FOR_QUIET).await;
+        Self { running, sqs, cordons, stage, doomed: doomed.to_vec() }
     }
 
     pub fn warn(self) -> Warned<'a> {
@@ -71,11 +60,7 @@ impl<'a> Trial<'a> {
         let cpu_before = self.cpu_seconds();
         let wave = Wave::send(&self.sqs.aws, backlog, &self.doomed);
         self.running.tell(&self.doomed);
-        Warned {
-            trial: self,
-            wave,
-            cpu_before,
-        }
+        Warned { trial: self, wave, cpu_before }
     }
 
     fn cpu_seconds(&self) -> (Option<f64>, f64) {
@@ -109,9 +94,7 @@ impl Warned<'_> {
             signals.iter().all(|signal| signal.stopped_at.is_some())
         };
         if self.trial.running.follows_up() && self.wave.until(have_stopped).await {
-            stage
-                .until_quiet(QUIET_AFTER_DRAIN, LONGEST_WAIT_FOR_QUIET)
-                .await;
+            stage.until_quiet(QUIET_AFTER_DRAIN, LONGEST_WAIT_FOR_QUIET).await;
         }
     }
 
@@ -146,10 +129,8 @@ pub struct Wave {
 impl Wave {
     pub fn send(aws: &Aws, ahead: &[Notice], doomed: &[Worker]) -> Self {
         let now = Timestamp::now();
-        let warnings: Vec<_> = doomed
-            .iter()
-            .map(|worker| notice::spot_warning(&worker.instance).at(now))
-            .collect();
+        let warnings: Vec<_> =
+            doomed.iter().map(|worker| notice::spot_warning(&worker.instance).at(now)).collect();
         let wave = Self {
             nodes: doomed.iter().map(|worker| worker.name.clone()).collect(),
             deadline: warnings[0].deadline(),
@@ -160,16 +141,12 @@ impl Wave {
     }
 
     pub async fn signals(&self, plane: &ControlPlane, pods: usize) -> Sample {
-        self.until(|| self.signals_so_far(plane).len() >= pods)
-            .await;
+        self.until(|| self.signals_so_far(plane).len() >= pods).await;
         let signals = self.signals_so_far(plane);
         // Any further signals went to replacements that landed on a doomed Node.
         let last = signals.get(pods - 1);
         Sample::default()
-            .with(
-                Figure::LastSignal,
-                last.map_or(NEVER, |signal| self.seconds_to(signal.at)),
-            )
+            .with(Figure::LastSignal, last.map_or(NEVER, |signal| self.seconds_to(signal.at)))
             .with(Figure::Lost, pods.saturating_sub(signals.len()) as f64)
     }
 

@@ -42,11 +42,7 @@ async fn main() -> ExitCode {
         explain_kubectl(&scene);
         stop.await;
     }
-    if succeeded {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Listens from the call on, not from the first poll.
@@ -66,9 +62,6 @@ fn explain_kubectl(scene: &Scene) {
     let kubectl = stack::tool("kubectl");
     println!("\nEverything runs on until Ctrl-C. In another terminal:\n");
     println!("  export KUBECONFIG='{}'", kubeconfig.display());
-    println!(
-        "  '{}' get machines,nodes,pods,events -o wide",
-        kubectl.display()
-    );
+    println!("  '{}' get machines,nodes,pods,events -o wide", kubectl.display());
     println!("  tail -f '{}'", scene.spotdrain.log_file().display());
 }

@@ -26,20 +26,9 @@ impl Scene {
         let (deployed, doomed) = tokio::join!(moto.deploy_template(), fill(&stack));
 
         println!("Starting spotdrain run --queue {}", deployed.queue_url);
-        let launch = stack
-            .spotdrain()
-            .queue(&deployed.queue_url)
-            .flag("--log-format", "text");
-        let spotdrain = launch
-            .env("AWS_ENDPOINT_URL", &moto.endpoint())
-            .start()
-            .await;
-        Self {
-            spotdrain,
-            stack,
-            moto,
-            doomed,
-        }
+        let launch = stack.spotdrain().queue(&deployed.queue_url).flag("--log-format", "text");
+        let spotdrain = launch.env("AWS_ENDPOINT_URL", &moto.endpoint()).start().await;
+        Self { spotdrain, stack, moto, doomed }
     }
 
     pub fn describe(&self) {
@@ -58,33 +47,19 @@ impl Scene {
 
 /// Returns the Machine that got all the pods.
 async fn fill(stack: &Stack) -> Object {
-    let machines = machine_deployment("workers")
-        .replicas(2)
-        .create(stack)
-        .await;
+    let machines = machine_deployment("workers").replicas(2).create(stack).await;
     let [doomed, spare] = <[Object; 2]>::try_from(machines).expect("two Machines");
     let cordon_spare = async |cordoned: bool| {
-        stack
-            .nodes()
-            .patch(spare.name(), json!({"spec": {"unschedulable": cordoned}}))
-            .await
+        stack.nodes().patch(spare.name(), json!({"spec": {"unschedulable": cordoned}})).await
     };
 
     // Set-up only: with the spare Node closed, the scheduler puts every pod on the other.
     cordon_spare(true).await;
     let ledger_grace = LEDGER_GRACE.as_secs();
     tokio::join!(
-        deployment("web")
-            .replicas(2)
-            .pods(|pod| pod.grace(5).starts_in(secs(1)))
-            .create(stack),
-        deployment("api")
-            .replicas(3)
-            .pods(|pod| pod.grace(5).starts_in(secs(2)))
-            .create(stack),
-        deployment("ledger")
-            .pods(|pod| pod.grace(ledger_grace).stops_in(secs(2)))
-            .create(stack),
+        deployment("web").replicas(2).pods(|pod| pod.grace(5).starts_in(secs(1))).create(stack),
+        deployment("api").replicas(3).pods(|pod| pod.grace(5).starts_in(secs(2))).create(stack),
+        deployment("ledger").pods(|pod| pod.grace(ledger_grace).stops_in(secs(2))).create(stack),
     );
     budget("api").max_unavailable(1).create(stack).await;
     budget("ledger").max_unavailable(0).create(stack).await;

@@ -51,18 +51,12 @@ async fn judge(scene: &Scene, timeline: &Timeline, deadline: Timestamp) -> bool 
     let Some(emptied_at) = timeline.emptied_at else {
         let left = scene.stack.pods_on(scene.doomed.name()).await;
         let names: Vec<_> = left.iter().map(Object::name).collect();
-        println!(
-            "FAILED: the Node was not emptied. Still on it: {}.",
-            names.join(", ")
-        );
+        println!("FAILED: the Node was not emptied. Still on it: {}.", names.join(", "));
         return false;
     };
     let to_spare = deadline.duration_since(emptied_at).as_secs_f64();
     if to_spare < 0.0 {
-        println!(
-            "FAILED: the Node was emptied {:.1} s after the deadline.",
-            -to_spare
-        );
+        println!("FAILED: the Node was emptied {:.1} s after the deadline.", -to_spare);
         return false;
     }
     println!("Every pod got its SIGTERM, and the Node was empty with {to_spare:.1} s to spare.");

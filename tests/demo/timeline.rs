@@ -22,20 +22,13 @@ pub struct Timeline {
 
 impl Timeline {
     pub async fn begin(stack: &Stack, doomed: &Object, deadline: Timestamp) -> Self {
-        let (pods, machines) = (
-            stack.pods_on(doomed.name()).await,
-            stack.machines().list().await,
-        );
+        let (pods, machines) = (stack.pods_on(doomed.name()).await, stack.machines().list().await);
         let budgets = stack.objects(BUDGET).list().await;
         let timeline = Self {
             start: Timestamp::now(),
             deadline,
             doomed: doomed.name().to_owned(),
-            old: pods
-                .iter()
-                .chain(&machines)
-                .map(|object| object.uid().to_owned())
-                .collect(),
+            old: pods.iter().chain(&machines).map(|object| object.uid().to_owned()).collect(),
             pods_to_move: pods.len(),
             pods_left: pods.len(),
             pods_moved: 0,
@@ -48,10 +41,7 @@ impl Timeline {
             emptied_at: None,
         };
         println!("   time     left");
-        timeline.print(&format!(
-            "Spot warning for {} goes on the event bus",
-            doomed.instance_id()
-        ));
+        timeline.print(&format!("Spot warning for {} goes on the event bus", doomed.instance_id()));
         timeline
     }
 
@@ -85,12 +75,7 @@ impl Timeline {
 
     fn machine(&mut self, machine: &Object, is_gone: bool) {
         if machine.is_deleting() {
-            self.tell(
-                machine,
-                "Machine",
-                "is deleted",
-                ": Cluster API takes it down",
-            );
+            self.tell(machine, "Machine", "is deleted", ": Cluster API takes it down");
         }
         if is_gone {
             self.tell(machine, "Machine", "is gone", "");
@@ -111,20 +96,13 @@ impl Timeline {
 
     fn old_pod(&mut self, pod: &Object, is_gone: bool) {
         if pod.is_deleting() {
-            let reason = pod
-                .condition("DisruptionTarget")
-                .map(|condition| &condition["reason"]);
+            let reason = pod.condition("DisruptionTarget").map(|condition| &condition["reason"]);
             let how = match reason {
                 Some(reason) if reason == "EvictionByEvictionAPI" => "evicted",
                 _ => "deleted directly",
             };
             let grace = &pod["metadata"]["deletionGracePeriodSeconds"];
-            self.tell(
-                pod,
-                "  pod",
-                "gets SIGTERM",
-                &format!(": {how}, with {grace} s of grace"),
-            );
+            self.tell(pod, "  pod", "gets SIGTERM", &format!(": {how}, with {grace} s of grace"));
         }
         if is_gone {
             self.pods_left -= 1;
@@ -146,11 +124,7 @@ impl Timeline {
         let room = room_in(budget);
         let before = self.budget_room.insert(budget.name().to_owned(), room);
         if before != Some(room) {
-            let state = if room == 0 {
-                "is used up, and holds"
-            } else {
-                "has room again"
-            };
+            let state = if room == 0 { "is used up, and holds" } else { "has room again" };
             self.print(&format!("  budget {} {state}", budget.name()));
         }
     }
@@ -173,7 +147,5 @@ impl Timeline {
 }
 
 fn room_in(budget: &Object) -> u64 {
-    budget["status"]["disruptionsAllowed"]
-        .as_u64()
-        .unwrap_or_default()
+    budget["status"]["disruptionsAllowed"].as_u64().unwrap_or_default()
 }

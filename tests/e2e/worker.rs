@@ -19,10 +19,7 @@ impl Worker {
 
     pub async fn on(clusters: &impl Clusters, node: Object) -> Self {
         let machine = machine(node.name()).on(&node).create(clusters).await;
-        Self {
-            machine: Some(machine),
-            ..Self::without_machine_on(clusters, node).await
-        }
+        Self { machine: Some(machine), ..Self::without_machine_on(clusters, node).await }
     }
 
     pub async fn without_machine(clusters: &impl Clusters, name: &str) -> Self {
@@ -30,11 +27,7 @@ impl Worker {
     }
 
     pub async fn without_machine_on(clusters: &impl Clusters, node: Object) -> Self {
-        Self {
-            pod: pod(node.name()).on(node.name()).create(clusters).await,
-            machine: None,
-            node,
-        }
+        Self { pod: pod(node.name()).on(node.name()).create(clusters).await, machine: None, node }
     }
 
     pub fn name(&self) -> &str {
@@ -89,9 +82,7 @@ impl Worker {
 
 pub async fn until_machine_is_deleted(clusters: &impl Clusters, name: &str) {
     let machines = clusters.machines();
-    machines
-        .until(name, "is being deleted", Object::is_deleting)
-        .await;
+    machines.until(name, "is being deleted", Object::is_deleting).await;
 }
 
 /// `Null` where the object has none.

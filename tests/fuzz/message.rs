@@ -42,9 +42,5 @@ fn assert_storable(notice: &Notice) {
 }
 
 fn assert_small(kept: &str) {
-    assert!(
-        kept.len() <= MOST_BYTES_KEPT,
-        "{} bytes: {kept}",
-        kept.len()
-    );
+    assert!(kept.len() <= MOST_BYTES_KEPT, "{} bytes: {kept}", kept.len());
 }

@@ -48,9 +48,7 @@ impl Stack {
     }
 
     pub fn provider(&self) -> &Provider {
-        self.provider
-            .as_ref()
-            .expect("the stack was built without `.reconcilers()`")
+        self.provider.as_ref().expect("the stack was built without `.reconcilers()`")
     }
 }
 
@@ -67,35 +65,24 @@ impl Clusters for Stack {
 impl StackBuilder {
     /// Cluster API's CRDs and the Cluster [`CLUSTER_NAME`], with nothing to reconcile them.
     pub fn cluster_api(self, version: CapiVersion) -> Self {
-        Self {
-            cluster_api: Some(version),
-            ..self
-        }
+        Self { cluster_api: Some(version), ..self }
     }
 
     /// Cluster API's own reconcilers (v1beta2), the stand-in provider, and the Cluster
     /// [`CLUSTER_NAME`]. Their drain's passes are 20 s apart.
     pub fn reconcilers(self) -> Self {
-        Self {
-            reconcilers: true,
-            ..self
-        }
+        Self { reconcilers: true, ..self }
     }
 
     /// A second control plane for the Nodes and pods, reached through the Cluster's Secret.
     /// Without it, the cluster is self-hosted.
     pub fn separate_workload(self) -> Self {
-        Self {
-            separate_workload: true,
-            ..self
-        }
+        Self { separate_workload: true, ..self }
     }
 
     /// The real Deployment, ReplicaSet and disruption controllers.
     pub fn controllers(self) -> Self {
-        self.controller("deployment")
-            .controller("replicaset")
-            .controller("disruption")
+        self.controller("deployment").controller("replicaset").controller("disruption")
     }
 
     /// One more of kube-controller-manager's controllers, such as `podgc` or `garbagecollector`.
@@ -131,19 +118,10 @@ impl StackBuilder {
             ControlPlane::start(management),
             OptionFuture::from(workload.map(ControlPlane::start)),
         );
-        let mut stack = Stack {
-            aws: Aws::start().await,
-            provider: None,
-            management,
-            workload,
-        };
+        let mut stack = Stack { aws: Aws::start().await, provider: None, management, workload };
 
         if self.reconcilers {
-            assert_ne!(
-                self.cluster_api,
-                Some(CapiVersion::V1Beta1),
-                "the reconcilers are v1beta2"
-            );
+            assert_ne!(self.cluster_api, Some(CapiVersion::V1Beta1), "the reconcilers are v1beta2");
             stack.management.start_reconcilers().await;
             stack.provider = Some(Provider::start(stack.management(), stack.workload()));
         } else if let Some(version) = self.cluster_api {

@@ -18,12 +18,7 @@ pub trait Clusters {
     /// Cluster API's and the provider's kinds in the management cluster; all others in the
     /// workload cluster.
     fn objects(&self, kind: Kind) -> Objects {
-        if kind.is_management() {
-            self.management()
-        } else {
-            self.workload()
-        }
-        .api(kind)
+        if kind.is_management() { self.management() } else { self.workload() }.api(kind)
     }
 
     fn nodes(&self) -> Objects {
@@ -52,21 +47,14 @@ pub trait Clusters {
     async fn create_namespace(&self, name: &str) {
         for plane in [self.management(), self.workload()] {
             if !plane.api(NAMESPACE).exists(name).await {
-                plane
-                    .api(NAMESPACE)
-                    .create(json!({"metadata": {"name": name}}))
-                    .await;
+                plane.api(NAMESPACE).create(json!({"metadata": {"name": name}})).await;
             }
         }
     }
 
     /// The Kubernetes Events about an object, from any source, with `reason`, `message` and `type`.
     async fn events(&self, kind: Kind, name: &str) -> Vec<Object> {
-        let plane = if kind.is_management() {
-            self.management()
-        } else {
-            self.workload()
-        };
+        let plane = if kind.is_management() { self.management() } else { self.workload() };
         let mut events = plane.api(EVENT).list().await;
         events.retain(|event| {
             event["involvedObject"]["kind"] == kind.name && event["involvedObject"]["name"] == name
@@ -75,15 +63,9 @@ pub trait Clusters {
     }
 
     async fn until_event(&self, kind: Kind, name: &str, reason: &str) -> Object {
-        eventually(
-            &format!("an Event {reason} on {} {name}", kind.name),
-            async || {
-                self.events(kind, name)
-                    .await
-                    .into_iter()
-                    .find(|event| event["reason"] == reason)
-            },
-        )
+        eventually(&format!("an Event {reason} on {} {name}", kind.name), async || {
+            self.events(kind, name).await.into_iter().find(|event| event["reason"] == reason)
+        })
         .await
     }
 }

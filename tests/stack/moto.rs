@@ -36,11 +36,7 @@ impl Moto {
         command.args(["--host", "127.0.0.1", "--port", &port.number.to_string()]);
         let mut process = Process::spawn("moto", command, &workdir);
         process.until_it_prints("Running on").await;
-        Self {
-            _process: process,
-            port,
-            _workdir: workdir,
-        }
+        Self { _process: process, port, _workdir: workdir }
     }
 
     pub fn endpoint(&self) -> String {
@@ -50,16 +46,13 @@ impl Moto {
     /// Creates a stack from the template that users deploy.
     pub async fn deploy_template(&self) -> Deployed {
         let template = std::fs::read_to_string(in_repository(TEMPLATE)).unwrap();
-        self.cloudformation("CreateStack", &[("TemplateBody", &template)])
-            .await;
+        self.cloudformation("CreateStack", &[("TemplateBody", &template)]).await;
         let described = self.cloudformation("DescribeStacks", &[]).await;
         let output = |key: &str| {
             let mut members = described.split("<member>");
             let member = members.find(|member| element(member, "OutputKey") == Some(key));
             let value = member.and_then(|member| element(member, "OutputValue"));
-            value
-                .unwrap_or_else(|| panic!("the stack has no output {key}: {described}"))
-                .to_owned()
+            value.unwrap_or_else(|| panic!("the stack has no output {key}: {described}")).to_owned()
         };
         // moto writes AWS' own host into this output, and nothing may be pointed there.
         let url: Uri = output("QueueUrl").parse().unwrap();
@@ -105,15 +98,10 @@ impl Moto {
         let scope = format!("{FAKE_KEY}/20200101/{REGION}/cloudformation/aws4_request");
         let request = Request::post(self.endpoint())
             .header("content-type", "application/x-www-form-urlencoded")
-            .header(
-                "authorization",
-                format!("AWS4-HMAC-SHA256 Credential={scope}, Signature=0"),
-            )
+            .header("authorization", format!("AWS4-HMAC-SHA256 Credential={scope}, Signature=0"))
             .body(form)
             .unwrap();
-        let (status, body) = host::http::send(request)
-            .await
-            .expect("moto does not answer");
+        let (status, body) = host::http::send(request).await.expect("moto does not answer");
         assert_eq!(status, 200, "moto refused {action}: {body}");
         body
     }

@@ -76,10 +76,7 @@ pub fn stays(
         let start = Instant::now();
         loop {
             let elapsed = start.elapsed();
-            assert!(
-                probe().await,
-                "{caller}: no longer true after {elapsed:?}: {what}"
-            );
+            assert!(probe().await, "{caller}: no longer true after {elapsed:?}: {what}");
             if elapsed >= duration {
                 return;
             }

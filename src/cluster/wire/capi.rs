@@ -21,10 +21,7 @@ pub struct Reference {
 }
 
 fn cluster_key(meta: &RawMeta, name: String) -> Arc<ClusterKey> {
-    Arc::new(ClusterKey {
-        namespace: meta.namespace.clone(),
-        name,
-    })
+    Arc::new(ClusterKey { namespace: meta.namespace.clone(), name })
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -60,10 +57,7 @@ impl Wire for Machine {
             cluster: cluster_key(&raw.metadata, spec.cluster_name),
             instance,
             booting: is_booting.then_some(spec.infrastructure_ref.name),
-            node_name: raw
-                .status
-                .and_then(|status| status.node_ref)
-                .map(|node| node.name),
+            node_name: raw.status.and_then(|status| status.node_ref).map(|node| node.name),
             owners: raw.metadata.owner_references.clone(),
             record: raw.metadata.take_record(),
             meta: raw.metadata.slim(every, annotation),
@@ -95,19 +89,13 @@ impl Wire for AwsMachine {
     fn slim(raw: RawOf<Self>, keep: &Keep) -> Option<Self> {
         let spec = raw.spec?;
         let is_spot = spec.spot_market_options.is_some() || spec.market_type == "Spot";
-        let machine = raw
-            .metadata
-            .owner_references
-            .iter()
-            .find(|owner| owner.kind == "Machine");
+        let machine = raw.metadata.owner_references.iter().find(|owner| owner.kind == "Machine");
         Some(Self {
             instance: InstanceId::parse(&spec.instance_id)
                 .or_else(|| InstanceId::from_provider_id(&spec.provider_id)),
             machine: machine.map(|owner| owner.uid.clone()),
             lacks_interruptible: is_spot && !raw.status.is_some_and(|status| status.interruptible),
-            meta: raw
-                .metadata
-                .slim(|key| key == CLUSTER_NAME || keep.label(key), none),
+            meta: raw.metadata.slim(|key| key == CLUSTER_NAME || keep.label(key), none),
         })
     }
 }
@@ -126,11 +114,8 @@ impl Wire for Pool {
 
     fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
         let spec = raw.spec?;
-        let instances: Vec<_> = spec
-            .provider_ids
-            .iter()
-            .filter_map(|id| InstanceId::from_provider_id(id))
-            .collect();
+        let instances: Vec<_> =
+            spec.provider_ids.iter().filter_map(|id| InstanceId::from_provider_id(id)).collect();
         // The list lags by minutes, so an empty pool may well have Nodes on AWS.
         let on_another_cloud = instances.is_empty() && !spec.provider_ids.is_empty();
         (!on_another_cloud).then(|| Self {
@@ -180,11 +165,7 @@ impl Wire for Rule {
     type Status = Unread;
 
     fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
-        let RuleSpec {
-            drain,
-            machines,
-            pods,
-        } = raw.spec?;
+        let RuleSpec { drain, machines, pods } = raw.spec?;
         Some(Self {
             meta: raw.metadata.slim(none, none),
             behavior: drain.behavior,

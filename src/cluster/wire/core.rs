@@ -25,9 +25,7 @@ pub struct Condition {
 }
 
 fn ready(conditions: &[Condition]) -> Option<&Condition> {
-    conditions
-        .iter()
-        .find(|condition| condition.r#type == "Ready")
+    conditions.iter().find(|condition| condition.r#type == "Ready")
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -68,9 +66,9 @@ impl Wire for Node {
         };
         Some(Self {
             record: raw.metadata.take_record(),
-            meta: raw.metadata.slim(label, |key| {
-                [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT].contains(&key)
-            }),
+            meta: raw
+                .metadata
+                .slim(label, |key| [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT].contains(&key)),
             instance: InstanceId::from_provider_id(&spec.provider_id),
             unschedulable: spec.unschedulable,
             taints: spec.taints,
@@ -108,24 +106,13 @@ impl Wire for Pod {
     type Status = PodStatus;
 
     fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
-        let (meta, spec, status) = (
-            raw.metadata,
-            raw.spec.unwrap_or_default(),
-            raw.status.unwrap_or_default(),
-        );
-        let controller = meta
-            .owner_references
-            .iter()
-            .find(|owner| owner.controller == Some(true));
-        let in_daemon_set = meta
-            .owner_references
-            .iter()
-            .any(|owner| owner.kind == "DaemonSet");
+        let (meta, spec, status) =
+            (raw.metadata, raw.spec.unwrap_or_default(), raw.status.unwrap_or_default());
+        let controller = meta.owner_references.iter().find(|owner| owner.controller == Some(true));
+        let in_daemon_set = meta.owner_references.iter().any(|owner| owner.kind == "DaemonSet");
         let given_grace = meta.deletion_grace_period_seconds.unwrap_or(0);
         Some(Self {
-            grace: spec
-                .termination_grace_period_seconds
-                .unwrap_or(DEFAULT_GRACE),
+            grace: spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE),
             phase: match &*status.phase {
                 "Succeeded" | "Failed" => Phase::Finished,
                 "Pending" | "" => Phase::Pending,
@@ -164,9 +151,8 @@ impl Wire for Budget {
 
     fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
         // The API server refuses evictions until the status has caught up with the spec.
-        let status = raw
-            .status
-            .filter(|status| status.observed_generation >= raw.metadata.generation);
+        let status =
+            raw.status.filter(|status| status.observed_generation >= raw.metadata.generation);
         Some(Self {
             allowed: status
                 .and_then(|status| status.disruptions_allowed.try_into().ok())
@@ -182,8 +168,6 @@ impl Wire for Namespace {
     type Status = Unread;
 
     fn slim(raw: RawOf<Self>, _: &Keep) -> Option<Self> {
-        Some(Self {
-            meta: raw.metadata.slim(none, none),
-        })
+        Some(Self { meta: raw.metadata.slim(none, none) })
     }
 }

@@ -47,9 +47,7 @@ impl RawMeta {
     fn slim(self, label: impl Fn(&str) -> bool, annotation: impl Fn(&str) -> bool) -> Meta {
         // Collected afresh, since a map that is merely emptied keeps its memory.
         let kept = |map: Labels, keep: &dyn Fn(&str) -> bool| {
-            map.into_iter()
-                .filter(|(key, _)| key.starts_with("spotdrain/") || keep(key))
-                .collect()
+            map.into_iter().filter(|(key, _)| key.starts_with("spotdrain/") || keep(key)).collect()
         };
         Meta {
             namespace: self.namespace,

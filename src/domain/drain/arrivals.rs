@@ -24,10 +24,7 @@ pub struct Arrivals {
 
 impl Arrivals {
     pub fn after(residents: impl Iterator<Item = Uid>) -> Self {
-        Self {
-            residents: residents.collect(),
-            ..Self::default()
-        }
+        Self { residents: residents.collect(), ..Self::default() }
     }
 
     pub fn is_resident(&self, pod: &Pod) -> bool {
@@ -39,41 +36,25 @@ impl Arrivals {
         // Creation times are cut to the second.
         let is_new = !self.is_resident(pod)
             || cordoned.is_some_and(|at| pod.meta.created > at.plus(seconds(1)));
-        let first_wave = pod
-            .controller
-            .as_ref()
-            .and_then(|controller| self.bounced.get(controller));
+        let first_wave =
+            pod.controller.as_ref().and_then(|controller| self.bounced.get(controller));
         let is_successor = first_wave.is_some_and(|pods| !pods.contains(&pod.meta.uid));
-        let signalled = pod
-            .controller
-            .as_ref()
-            .and_then(|controller| self.newcomer_signalled.get(controller));
+        let signalled =
+            pod.controller.as_ref().and_then(|controller| self.newcomer_signalled.get(controller));
         let is_pinned = pod.termination.is_none()
             && signalled.is_some_and(|at| pod.meta.created.plus(seconds(1)) > *at);
         let returns = is_new && (is_pinned || pod.tolerates_cordon(node.taint(TAINT).is_some()));
-        returns.then_some(if is_successor {
-            Role::Skip
-        } else {
-            Role::Returning
-        })
+        returns.then_some(if is_successor { Role::Skip } else { Role::Returning })
     }
 
     pub fn note_signal(&mut self, pod: &Pod, candidates: &[Candidate], now: Timestamp) {
         if let Some(controller) = pod.controller.clone().filter(|_| !self.is_resident(pod)) {
             self.newcomer_signalled.entry(controller).or_insert(now);
         }
-        let returning = candidates
-            .iter()
-            .filter(|candidate| candidate.role == Role::Returning);
+        let returning = candidates.iter().filter(|candidate| candidate.role == Role::Returning);
         let siblings = returning.filter(|candidate| candidate.pod.controller == pod.controller);
-        let wave: HashSet<Uid> = siblings
-            .map(|candidate| candidate.pod.meta.uid.clone())
-            .collect();
-        if let Some(controller) = pod
-            .controller
-            .clone()
-            .filter(|_| wave.contains(&pod.meta.uid))
-        {
+        let wave: HashSet<Uid> = siblings.map(|candidate| candidate.pod.meta.uid.clone()).collect();
+        if let Some(controller) = pod.controller.clone().filter(|_| wave.contains(&pod.meta.uid)) {
             self.bounced.entry(controller).or_insert(wave);
         }
     }
@@ -92,32 +73,16 @@ mod tests {
     fn a_controller_that_pins_its_pods_to_the_node_is_not_chased_for_ever() {
         let mut arrivals = Arrivals::default();
         let roles = [0, 10, 20].map(|created| {
-            let meta = Meta {
-                created: t(created),
-                ..meta(&created.to_string())
-            };
-            let pod = Arc::new(Pod {
-                meta,
-                controller: Some("set".into()),
-                ..Pod::default()
-            });
-            let role = arrivals
-                .role(&pod, &node("i-1"), None)
-                .unwrap_or(Role::Evict { order: 0 });
+            let meta = Meta { created: t(created), ..meta(&created.to_string()) };
+            let pod = Arc::new(Pod { meta, controller: Some("set".into()), ..Pod::default() });
+            let role = arrivals.role(&pod, &node("i-1"), None).unwrap_or(Role::Evict { order: 0 });
             arrivals.note_signal(
                 &pod,
-                &[Candidate {
-                    pod: pod.clone(),
-                    role,
-                    attempt: Attempt::None,
-                }],
+                &[Candidate { pod: pod.clone(), role, attempt: Attempt::None }],
                 t(created + 5),
             );
             role
         });
-        assert_eq!(
-            roles,
-            [Role::Evict { order: 0 }, Role::Returning, Role::Skip]
-        );
+        assert_eq!(roles, [Role::Evict { order: 0 }, Role::Returning, Role::Skip]);
     }
 }

@@ -75,10 +75,7 @@ impl Budgets {
             .iter()
             .filter(|budget| budget.meta.namespace == pod.meta.namespace)
             .filter(|budget| {
-                budget
-                    .selector
-                    .as_ref()
-                    .is_some_and(|selector| selector.matches(&pod.meta.labels))
+                budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.meta.labels))
             })
             .map(|budget| &budget.meta)
             .collect();
@@ -90,9 +87,7 @@ impl Budgets {
                 version: meta.version.clone(),
                 name: meta.name.clone(),
             },
-            _ => Cover::Several {
-                names: covering.iter().map(|meta| meta.name.clone()).collect(),
-            },
+            _ => Cover::Several { names: covering.iter().map(|meta| meta.name.clone()).collect() },
         }
     }
 
@@ -108,20 +103,12 @@ impl Budgets {
         let Some(current) = self.table.get(budget).filter(|current| current.allowed > 0) else {
             return false;
         };
-        let others = self
-            .claims
-            .iter()
-            .filter(|(id, _)| *id != instance)
-            .map(|(_, claims)| claims);
+        let others = self.claims.iter().filter(|(id, _)| *id != instance).map(|(_, claims)| claims);
         let before = others.chain([ours]).map(|claims| {
             let unseen = |version: &Option<String>| {
                 version.as_ref().is_none_or(|v| *v == current.meta.version)
             };
-            claims
-                .taken
-                .iter()
-                .filter(|(uid, version)| uid == budget && unseen(version))
-                .count()
+            claims.taken.iter().filter(|(uid, version)| uid == budget && unseen(version)).count()
                 + claims
                     .waiting
                     .iter()
@@ -134,10 +121,7 @@ impl Budgets {
     /// Returns whether that may have made room for another Node's pod.
     pub fn claim(&mut self, instance: &InstanceId, claims: Claims) -> bool {
         let old = self.claims.remove(instance).unwrap_or_default();
-        let gave_up = old
-            .waiting
-            .iter()
-            .any(|claim| !claims.waiting.contains(claim))
+        let gave_up = old.waiting.iter().any(|claim| !claims.waiting.contains(claim))
             || old.taken.iter().any(|claim| !claims.taken.contains(claim));
         if claims != Claims::default() {
             self.claims.insert(instance.clone(), claims);

@@ -94,9 +94,7 @@ pub struct Plan {
 }
 
 pub fn last_moment(pod: &Pod, hard_deadline: Timestamp, settings: &settings::Drain) -> Timestamp {
-    hard_deadline
-        .minus(settings.margin)
-        .minus(seconds(pod.grace.max(0)).min(settings.grace_cap))
+    hard_deadline.minus(settings.margin).minus(seconds(pod.grace.max(0)).min(settings.grace_cap))
 }
 
 /// The pod's own grace, cut to the time left while that is a second or more.
@@ -106,9 +104,7 @@ pub fn grace_to_send(
     settings: &settings::Drain,
     now: Timestamp,
 ) -> i64 {
-    let Some(until_deadline) = deadline
-        .and_then(Deadline::hard)
-        .map(|at| at.duration_since(now))
+    let Some(until_deadline) = deadline.and_then(Deadline::hard).map(|at| at.duration_since(now))
     else {
         return pod.grace;
     };
@@ -124,16 +120,10 @@ pub fn grace_to_send(
 /// The time to wake is left on the `clock`.
 pub fn plan(pods: &[Candidate], situation: Situation<'_>, clock: &mut Clock) -> Plan {
     let hard = situation.deadline.and_then(Deadline::hard);
-    let others = || {
-        pods.iter()
-            .filter(|candidate| candidate.role.order().is_some())
-    };
+    let others = || pods.iter().filter(|candidate| candidate.role.order().is_some());
     let mut planner = Planner {
         situation,
-        lowest_order: pods
-            .iter()
-            .filter_map(|candidate| candidate.role.order())
-            .min(),
+        lowest_order: pods.iter().filter_map(|candidate| candidate.role.order()).min(),
         others_signalled: others().all(Candidate::is_signalled),
         calls_unanswered: others().any(|candidate| candidate.attempt.is_in_flight()),
         plan: Plan::default(),
@@ -150,11 +140,7 @@ pub fn plan(pods: &[Candidate], situation: Situation<'_>, clock: &mut Clock) -> 
         }
     }
     open.sort_by_key(|(last_moment, candidate)| {
-        (
-            *last_moment,
-            candidate.role == Role::Own,
-            &candidate.pod.meta.uid,
-        )
+        (*last_moment, candidate.role == Role::Own, &candidate.pod.meta.uid)
     });
     for (last_moment, candidate) in open {
         planner.decide(candidate, last_moment);
@@ -186,11 +172,11 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn count_room_taken(&mut self, candidate: &Candidate) {
         let taken = match &candidate.attempt {
-            Attempt::Signalled {
-                cover: Cover::One {
-                    budget, version, ..
-                },
-            } if needs_room(&candidate.pod) => Some((budget.clone(), Some(version.clone()))),
+            Attempt::Signalled { cover: Cover::One { budget, version, .. } }
+                if needs_room(&candidate.pod) =>
+            {
+                Some((budget.clone(), Some(version.clone())))
+            }
             Attempt::Evicting { since } => match self.situation.budgets.cover(&candidate.pod) {
                 Cover::One { budget, .. } if !self.clock.elapsed(*since, PATIENCE) => {
                     Some((budget, None))
@@ -211,21 +197,14 @@ impl Planner<'_> {
             .rule_hold(candidate.role, at_last_moment)
             .or_else(|| self.eviction_hold(candidate, &cover, last_moment, overriding));
         let grace = grace_to_send(pod, self.situation.deadline, settings, self.clock.now());
-        let signal = Signal {
-            pod: pod.clone(),
-            grace,
-            cover,
-        };
+        let signal = Signal { pod: pod.clone(), grace, cover };
         match hold {
             // Even a late pod is evicted where nothing holds it: that is one call, and breaks no rule.
             None => {
                 // If the answer takes longer, its room or its pod must not wait for it.
                 self.clock.elapsed(self.clock.now(), PATIENCE);
                 if let Cover::One { budget, .. } = &signal.cover {
-                    self.plan
-                        .claims
-                        .taken
-                        .extend(needs_room(pod).then(|| (budget.clone(), None)));
+                    self.plan.claims.taken.extend(needs_room(pod).then(|| (budget.clone(), None)));
                 }
                 self.plan.evict.push(signal);
             }
@@ -271,12 +250,9 @@ impl Planner<'_> {
             Attempt::Evicting { .. } | Attempt::Overriding | Attempt::Signalled { .. } => {
                 return Some(Hold::Unanswered);
             }
-            Attempt::Failed {
-                since,
-                backoff,
-                error,
-                was_override,
-            } if (overriding && !was_override) || !self.clock.elapsed(*since, *backoff) => {
+            Attempt::Failed { since, backoff, error, was_override }
+                if (overriding && !was_override) || !self.clock.elapsed(*since, *backoff) =>
+            {
                 return Some(match cover {
                     Cover::Several { .. } => Hold::Budget(cover.budget_names()),
                     _ => Hold::Error(error.clone()),
@@ -284,23 +260,16 @@ impl Planner<'_> {
             }
             Attempt::None | Attempt::Failed { .. } => (None, true, None),
             Attempt::Queued { since } => (Some(*since), true, None),
-            Attempt::Refused {
-                since,
-                cover: then,
-                budget,
-            } => (Some(*since), then != cover && !overriding, budget.clone()),
+            Attempt::Refused { since, cover: then, budget } => {
+                (Some(*since), then != cover && !overriding, budget.clone())
+            }
         };
-        let place = (
-            last_moment.unwrap_or(Timestamp::MAX),
-            candidate.pod.meta.uid.clone(),
-        );
+        let place = (last_moment.unwrap_or(Timestamp::MAX), candidate.pod.meta.uid.clone());
         let line = match cover {
             Cover::One { budget, .. } if needs_room(&candidate.pod) => Some(budget),
             _ => None,
         };
-        let Situation {
-            budgets, instance, ..
-        } = self.situation;
+        let Situation { budgets, instance, .. } = self.situation;
         let has_room =
             line.is_none_or(|budget| budgets.has_room(budget, &place, instance, &self.plan.claims));
         let retry_due =
@@ -322,12 +291,9 @@ impl Planner<'_> {
         match &candidate.attempt {
             _ if candidate.role.is_undecided() && self.situation.reading_namespaces => false,
             Attempt::Overriding => false,
-            Attempt::Failed {
-                since,
-                backoff,
-                was_override: true,
-                ..
-            } => self.clock.elapsed(*since, *backoff),
+            Attempt::Failed { since, backoff, was_override: true, .. } => {
+                self.clock.elapsed(*since, *backoff)
+            }
             Attempt::Evicting { since } if Some(*since) >= last_moment => {
                 self.clock.elapsed(*since, PATIENCE)
             }

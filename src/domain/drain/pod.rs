@@ -50,11 +50,7 @@ impl Pod {
     pub const OVERRIDE_ANNOTATION: &str = "spotdrain/override";
 
     pub fn may_be_overridden(&self) -> bool {
-        !self
-            .meta
-            .annotations
-            .get(Self::OVERRIDE_ANNOTATION)
-            .is_some_and(|value| says_no(value))
+        !self.meta.annotations.get(Self::OVERRIDE_ANNOTATION).is_some_and(|value| says_no(value))
     }
 
     /// Whether the scheduler would put its replacement on the same Node again.

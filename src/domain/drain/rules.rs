@@ -55,10 +55,8 @@ impl Rules {
             return Self::default();
         };
         let no_labels = Labels::new();
-        let cluster_labels = target
-            .cluster
-            .as_ref()
-            .map_or(&no_labels, |cluster| &cluster.meta.labels);
+        let cluster_labels =
+            target.cluster.as_ref().map_or(&no_labels, |cluster| &cluster.meta.labels);
         let selects = |term: &MachineTerm| {
             term.selector.matches(&machine.meta.labels)
                 && term.cluster_selector.matches(cluster_labels)
@@ -74,11 +72,7 @@ impl Rules {
 
     /// `namespaces` holds the labels of those Namespaces that have been read.
     pub fn role(&self, pod: &Pod, namespaces: &HashMap<String, Labels>) -> Role {
-        let wait = if pod.phase == Phase::Finished {
-            Role::Skip
-        } else {
-            Role::WaitCompleted
-        };
+        let wait = if pod.phase == Phase::Finished { Role::Skip } else { Role::WaitCompleted };
         if pod.node_bound {
             return Role::Skip;
         }
@@ -88,10 +82,7 @@ impl Rules {
             _ => {}
         }
         for rule in &self.0 {
-            match (
-                rule.selects(pod, namespaces.get(&pod.meta.namespace)),
-                rule.behavior,
-            ) {
+            match (rule.selects(pod, namespaces.get(&pod.meta.namespace)), rule.behavior) {
                 (None, _) => {
                     return Role::Undecided {
                         order: self.0.iter().map(|rule| rule.order).fold(0, i32::min),
@@ -111,11 +102,7 @@ impl Rule {
     /// `None` where the answer depends on the Namespace's labels and they are missing.
     fn selects(&self, pod: &Pod, namespace: Option<&Labels>) -> Option<bool> {
         let mut answer = Some(self.pods.is_empty());
-        for term in self
-            .pods
-            .iter()
-            .filter(|term| term.selector.matches(&pod.meta.labels))
-        {
+        for term in self.pods.iter().filter(|term| term.selector.matches(&pod.meta.labels)) {
             match namespace {
                 _ if term.namespace_selector.is_empty() => return Some(true),
                 Some(labels) if term.namespace_selector.matches(labels) => return Some(true),

@@ -39,20 +39,12 @@ impl Index {
     pub fn resolve(&self, instance: &InstanceId) -> Target {
         let machine = self.machine(instance);
         let pool = self.pools.of_instance(instance).next().cloned();
-        let owner = machine
-            .as_ref()
-            .map(|m| &m.cluster)
-            .or(pool.as_ref().map(|p| &p.cluster))
-            .cloned();
-        let node_name = machine
-            .as_ref()
-            .and_then(|machine| machine.node_name.as_deref());
+        let owner =
+            machine.as_ref().map(|m| &m.cluster).or(pool.as_ref().map(|p| &p.cluster)).cloned();
+        let node_name = machine.as_ref().and_then(|machine| machine.node_name.as_deref());
         let node_at = |site: &Site| self.node(site, instance, node_name);
 
-        let mut target = Target {
-            all_paused: self.all_paused(),
-            ..Target::default()
-        };
+        let mut target = Target { all_paused: self.all_paused(), ..Target::default() };
         let key = match owner {
             Some(key) => {
                 let link = self.links.get(&key).copied();
@@ -77,17 +69,11 @@ impl Index {
                 Some(key)
             }
             None => {
-                let (site, node) = self
-                    .nodes
-                    .keys()
-                    .find_map(|site| Some((site.clone(), node_at(site)?)))
-                    .unzip();
+                let (site, node) =
+                    self.nodes.keys().find_map(|site| Some((site.clone(), node_at(site)?))).unzip();
                 target.site = site.unwrap_or_default();
                 target.node = node;
-                target
-                    .node
-                    .as_ref()
-                    .and_then(|_| self.cluster_at(&target.site))
+                target.node.as_ref().and_then(|_| self.cluster_at(&target.site))
             }
         };
         target.cluster = key.as_deref().and_then(|key| self.cluster(key));
@@ -98,9 +84,7 @@ impl Index {
     }
 
     pub fn all_paused(&self) -> bool {
-        self.own_namespace
-            .iter()
-            .any(|namespace| namespace.meta.is_paused())
+        self.own_namespace.iter().any(|namespace| namespace.meta.is_paused())
     }
 
     pub fn cluster(&self, key: &ClusterKey) -> Option<Arc<Cluster>> {
@@ -111,10 +95,7 @@ impl Index {
 
     /// The workload clusters whose Nodes we need to watch.
     pub fn clusters_in_use(&self) -> BTreeSet<Arc<ClusterKey>> {
-        let on_aws = self
-            .machines
-            .iter()
-            .filter(|machine| machine.instance.is_some());
+        let on_aws = self.machines.iter().filter(|machine| machine.instance.is_some());
         let keys = on_aws
             .map(|machine| &machine.cluster)
             .chain(self.pools.iter().map(|pool| &pool.cluster));
@@ -125,21 +106,14 @@ impl Index {
     pub fn awaits_first_list(&self) -> bool {
         self.clusters_in_use().into_iter().any(|key| {
             self.links.get(&key) != Some(&Link::NoKubeconfig)
-                && !self
-                    .nodes
-                    .get(&self.site_of(&key))
-                    .is_some_and(Table::is_listed)
+                && !self.nodes.get(&self.site_of(&key)).is_some_and(Table::is_listed)
         })
     }
 
     /// The instance of a Machine that has no providerID yet.
     pub fn booting_instance(&self, machine: &Machine) -> Option<InstanceId> {
         machine.booting.as_ref()?;
-        self.aws_machines
-            .iter()
-            .find(|aws| backs(aws, machine))?
-            .instance
-            .clone()
+        self.aws_machines.iter().find(|aws| backs(aws, machine))?.instance.clone()
     }
 
     pub fn site_of(&self, key: &Arc<ClusterKey>) -> Site {
@@ -152,35 +126,23 @@ impl Index {
     fn cluster_at(&self, site: &Site) -> Option<Arc<ClusterKey>> {
         match site {
             Site::Workload(key) => Some(key.clone()),
-            Site::Home => self
-                .links
-                .iter()
-                .find(|(_, link)| **link == Link::Home)
-                .map(|(key, _)| key.clone()),
+            Site::Home => {
+                self.links.iter().find(|(_, link)| **link == Link::Home).map(|(key, _)| key.clone())
+            }
         }
     }
 
     fn machine(&self, instance: &InstanceId) -> Option<Arc<Machine>> {
         // Of two Machines that claim one instance, the real one is the one whose cluster has its Node.
         let rank = |machine: &&Arc<Machine>| {
-            let has_node = self
-                .node(&self.site_of(&machine.cluster), instance, None)
-                .is_some();
-            (
-                has_node,
-                Reverse(machine.meta.created),
-                machine.meta.uid.clone(),
-            )
+            let has_node = self.node(&self.site_of(&machine.cluster), instance, None).is_some();
+            (has_node, Reverse(machine.meta.created), machine.meta.uid.clone())
         };
         let booting = || {
             let aws = self.aws_machines.of_instance(instance).next()?;
             self.machines.iter().find(|machine| backs(aws, machine))
         };
-        self.machines
-            .of_instance(instance)
-            .max_by_key(rank)
-            .or_else(booting)
-            .cloned()
+        self.machines.of_instance(instance).max_by_key(rank).or_else(booting).cloned()
     }
 
     /// A kubelet that changed its name leaves its old Node behind.
@@ -193,19 +155,12 @@ impl Index {
                 node.meta.uid.clone(),
             )
         };
-        self.nodes
-            .get(site)?
-            .of_instance(instance)
-            .max_by_key(rank)
-            .cloned()
+        self.nodes.get(site)?.of_instance(instance).max_by_key(rank).cloned()
     }
 }
 
 fn backs(aws: &AwsMachine, machine: &Machine) -> bool {
     machine.booting.as_ref() == Some(&aws.meta.name)
         && machine.meta.namespace == aws.meta.namespace
-        && aws
-            .machine
-            .as_ref()
-            .is_none_or(|owner| *owner == machine.meta.uid)
+        && aws.machine.as_ref().is_none_or(|owner| *owner == machine.meta.uid)
 }

@@ -19,16 +19,11 @@ pub const NTH_TAINT: &str = "aws-node-termination-handler/spot-itn";
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub const CAPI_PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const PRE_DRAIN_HOOK_PREFIX: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io";
-pub const NODE_CONTROL_PLANE_LABELS: [&str; 2] = [
-    "node-role.kubernetes.io/control-plane",
-    "node-role.kubernetes.io/master",
-];
+pub const NODE_CONTROL_PLANE_LABELS: [&str; 2] =
+    ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 /// Each value of these is one Auto Scaling group.
-pub const NODE_GROUP_LABELS: [&str; 3] = [
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "kops.k8s.io/instancegroup",
-];
+pub const NODE_GROUP_LABELS: [&str; 3] =
+    ["eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "kops.k8s.io/instancegroup"];
 const SCALE_DOWN_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,9 +41,7 @@ pub struct Meta {
 impl Meta {
     /// In an incident any value must stop us, short of one that plainly says no.
     pub fn is_paused(&self) -> bool {
-        self.annotations
-            .get(PAUSED)
-            .is_some_and(|value| !says_no(value))
+        self.annotations.get(PAUSED).is_some_and(|value| !says_no(value))
     }
 
     pub fn path(&self) -> String {
@@ -57,9 +50,7 @@ impl Meta {
 }
 
 pub fn says_no(value: &str) -> bool {
-    ["false", "no", "off", "0"]
-        .iter()
-        .any(|no| value.trim().eq_ignore_ascii_case(no))
+    ["false", "no", "off", "0"].iter().any(|no| value.trim().eq_ignore_ascii_case(no))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -136,9 +127,7 @@ impl Node {
     }
 
     pub fn is_scaling_down(&self) -> bool {
-        SCALE_DOWN_TAINTS
-            .iter()
-            .any(|key| self.taint(key).is_some())
+        SCALE_DOWN_TAINTS.iter().any(|key| self.taint(key).is_some())
     }
 }
 
@@ -153,18 +142,14 @@ impl Object for Node {
 
     fn succeed(&mut self, previous: Option<&Self>, watched: bool, now: Timestamp) {
         let just_now = if watched { now } else { self.readiness_since };
-        self.turned_ready = self.is_ready().then(|| {
-            previous
-                .and_then(|node| node.turned_ready)
-                .unwrap_or(just_now)
-        });
+        self.turned_ready = self
+            .is_ready()
+            .then(|| previous.and_then(|node| node.turned_ready).unwrap_or(just_now));
         self.nth_taint = self.taint(NTH_TAINT).map(|taint| {
-            previous
-                .and_then(|node| node.nth_taint)
-                .unwrap_or(Sighting {
-                    time: taint.time_added.map_or(now, |added| added.min(now)),
-                    age_known: watched || taint.time_added.is_some(),
-                })
+            previous.and_then(|node| node.nth_taint).unwrap_or(Sighting {
+                time: taint.time_added.map_or(now, |added| added.min(now)),
+                age_known: watched || taint.time_added.is_some(),
+            })
         });
     }
 }
@@ -196,16 +181,11 @@ pub struct Machine {
 
 impl Machine {
     pub fn is_control_plane(&self) -> bool {
-        self.meta
-            .labels
-            .contains_key("cluster.x-k8s.io/control-plane")
+        self.meta.labels.contains_key("cluster.x-k8s.io/control-plane")
     }
 
     pub fn has_pre_drain_hook(&self) -> bool {
-        self.meta
-            .annotations
-            .keys()
-            .any(|key| key.starts_with(PRE_DRAIN_HOOK_PREFIX))
+        self.meta.annotations.keys().any(|key| key.starts_with(PRE_DRAIN_HOOK_PREFIX))
     }
 
     pub fn machine_set(&self) -> Option<&Owner> {

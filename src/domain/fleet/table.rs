@@ -61,13 +61,7 @@ impl<T: Object> Table<T> {
         let is_answer = matches!(update, Update::Refresh(_));
         match update {
             Update::Replace(objects) => {
-                let old = std::mem::replace(
-                    self,
-                    Self {
-                        listed: true,
-                        ..Self::default()
-                    },
-                );
+                let old = std::mem::replace(self, Self { listed: true, ..Self::default() });
                 for mut object in objects {
                     let held = old.get(&object.meta().uid);
                     // Only a recent answer beats a list: after a restore of etcd, versions go back.
@@ -90,10 +84,7 @@ impl<T: Object> Table<T> {
             Update::Refresh(object) if self.get(&object.meta().uid).is_none() => {}
             Update::Put(mut object) | Update::Refresh(mut object) => {
                 let uid = object.meta().uid.clone();
-                if self
-                    .get(&uid)
-                    .is_some_and(|held| is_newer(held.meta(), object.meta()))
-                {
+                if self.get(&uid).is_some_and(|held| is_newer(held.meta(), object.meta())) {
                     return touched;
                 }
                 let previous = self.remove(&uid);
@@ -104,12 +95,7 @@ impl<T: Object> Table<T> {
                 self.answered.extend(is_answer.then_some((uid, now)));
             }
             Update::Remove(uid) => {
-                touched.extend(
-                    self.remove(&uid)
-                        .iter()
-                        .flat_map(|old| old.instances())
-                        .cloned(),
-                );
+                touched.extend(self.remove(&uid).iter().flat_map(|old| old.instances()).cloned());
             }
         }
         touched.sort();
@@ -134,11 +120,7 @@ impl<T: Object> Table<T> {
         &'a self,
         instance: &InstanceId,
     ) -> impl Iterator<Item = &'a Arc<T>> + use<'a, T> {
-        self.by_instance
-            .get(instance)
-            .into_iter()
-            .flatten()
-            .filter_map(|uid| self.by_uid.get(uid))
+        self.by_instance.get(instance).into_iter().flatten().filter_map(|uid| self.by_uid.get(uid))
     }
 
     fn insert(&mut self, object: Arc<T>) {
@@ -168,10 +150,7 @@ impl<T: Object> Table<T> {
 
 /// The answer to our own write can overtake the watch, whose older events must not undo it.
 fn is_newer(held: &Meta, arriving: &Meta) -> bool {
-    match (
-        held.version.parse::<u128>(),
-        arriving.version.parse::<u128>(),
-    ) {
+    match (held.version.parse::<u128>(), arriving.version.parse::<u128>()) {
         (Ok(held), Ok(arriving)) => held > arriving,
         _ => false,
     }

@@ -46,43 +46,29 @@ impl Target {
 
     pub fn is_in(&self, scope: &Scope) -> bool {
         let in_namespace = scope.namespace.as_ref().is_none_or(|namespace| {
-            self.cluster_key
-                .as_ref()
-                .is_some_and(|key| key.namespace == *namespace)
+            self.cluster_key.as_ref().is_some_and(|key| key.namespace == *namespace)
         });
         let selected =
-            scope
-                .selector
-                .as_ref()
-                .is_none_or(|selector| match (&self.machine, &self.node) {
-                    (Some(machine), _) => selector.matches(&machine.meta.labels),
-                    (None, Some(node)) => selector.matches(&node.meta.labels),
-                    (None, None) => self
-                        .pool
-                        .as_ref()
-                        .is_some_and(|pool| selector.matches(&pool.meta.labels)),
-                });
+            scope.selector.as_ref().is_none_or(|selector| match (&self.machine, &self.node) {
+                (Some(machine), _) => selector.matches(&machine.meta.labels),
+                (None, Some(node)) => selector.matches(&node.meta.labels),
+                (None, None) => {
+                    self.pool.as_ref().is_some_and(|pool| selector.matches(&pool.meta.labels))
+                }
+            });
         in_namespace && selected
     }
 
     pub fn is_paused(&self) -> bool {
         self.all_paused
-            || self
-                .cluster
-                .as_ref()
-                .is_some_and(|cluster| cluster.meta.is_paused())
-            || self
-                .machine
-                .as_ref()
-                .is_some_and(|machine| machine.meta.is_paused())
+            || self.cluster.as_ref().is_some_and(|cluster| cluster.meta.is_paused())
+            || self.machine.as_ref().is_some_and(|machine| machine.meta.is_paused())
             || self.node.as_ref().is_some_and(|node| node.meta.is_paused())
     }
 
     /// A paused Machine that is deleted keeps only the timestamp, and cannot be brought back.
     pub fn is_capi_paused(&self) -> bool {
-        self.cluster
-            .as_ref()
-            .is_some_and(|cluster| cluster.capi_paused)
+        self.cluster.as_ref().is_some_and(|cluster| cluster.capi_paused)
             || self
                 .machine
                 .as_ref()
@@ -90,20 +76,12 @@ impl Target {
     }
 
     pub fn machine_is_deleting(&self) -> bool {
-        self.machine
-            .as_ref()
-            .is_some_and(|machine| machine.meta.deleting)
+        self.machine.as_ref().is_some_and(|machine| machine.meta.deleting)
     }
 
     pub fn is_being_removed(&self) -> bool {
         self.machine_is_deleting()
-            || self
-                .cluster
-                .as_ref()
-                .is_some_and(|cluster| cluster.meta.deleting)
-            || self
-                .node
-                .as_ref()
-                .is_some_and(|node| node.meta.deleting || node.is_scaling_down())
+            || self.cluster.as_ref().is_some_and(|cluster| cluster.meta.deleting)
+            || self.node.as_ref().is_some_and(|node| node.meta.deleting || node.is_scaling_down())
     }
 }

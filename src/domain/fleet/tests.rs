@@ -15,10 +15,7 @@ fn prod() -> Site {
 
 #[test]
 fn a_machines_node_is_looked_for_in_its_own_cluster_alone() {
-    let mut index = Index {
-        machines: table([machine("i-1")]),
-        ..Index::default()
-    };
+    let mut index = Index { machines: table([machine("i-1")]), ..Index::default() };
     index.links.insert(cluster_key("prod"), Link::Watching);
     index.nodes.insert(prod(), table([]));
     for elsewhere in [Site::Home, Site::Workload(cluster_key("other"))] {
@@ -33,32 +30,21 @@ fn a_machines_node_is_looked_for_in_its_own_cluster_alone() {
 
 #[test]
 fn one_of_our_own_nodes_is_unproven_until_the_cluster_is_known_to_be_ours() {
-    let mut index = Index {
-        machines: table([machine("i-1")]),
-        ..Index::default()
-    };
+    let mut index = Index { machines: table([machine("i-1")]), ..Index::default() };
     index.nodes.insert(Site::Home, table([node("i-1")]));
     for (link, unproven) in [(Link::NoKubeconfig, true), (Link::Home, false)] {
         index.links.insert(cluster_key("prod"), link);
         let target = index.resolve(&id("i-1"));
-        assert_eq!(
-            (target.node.is_some(), target.node_unproven),
-            (true, unproven)
-        );
+        assert_eq!((target.node.is_some(), target.node_unproven), (true, unproven));
     }
 }
 
 #[test]
 fn a_booting_instance_leads_to_the_machine_that_owns_its_aws_machine_and_no_namesake() {
-    let booting = Machine {
-        instance: None,
-        booting: Some("infra".into()),
-        ..machine("i-1")
-    };
-    for (owner, found) in [
-        (booting.meta.uid.clone(), true),
-        (Arc::from("an-earlier-machine"), false),
-    ] {
+    let booting = Machine { instance: None, booting: Some("infra".into()), ..machine("i-1") };
+    for (owner, found) in
+        [(booting.meta.uid.clone(), true), (Arc::from("an-earlier-machine"), false)]
+    {
         let aws = AwsMachine {
             meta: meta("infra"),
             instance: Some(id("i-1")),
@@ -77,10 +63,7 @@ fn a_booting_instance_leads_to_the_machine_that_owns_its_aws_machine_and_no_name
 #[test]
 fn a_lagging_watch_cannot_undo_a_write_and_a_late_answer_cannot_revive_an_object() {
     let version = |version: &str| Node {
-        meta: Meta {
-            version: version.into(),
-            ..node("i-1").meta
-        },
+        meta: Meta { version: version.into(), ..node("i-1").meta },
         ..node("i-1")
     };
     let uid = node("i-1").meta.uid;
@@ -97,29 +80,14 @@ fn a_lagging_watch_cannot_undo_a_write_and_a_late_answer_cannot_revive_an_object
 
 #[test]
 fn the_age_of_nths_taint_is_known_only_where_a_watch_saw_it_appear() {
-    let tainted = || Node {
-        taints: vec![taint(NTH_TAINT)],
-        ..node("i-1")
-    };
+    let tainted = || Node { taints: vec![taint(NTH_TAINT)], ..node("i-1") };
     let sighting = |nodes: &Table<Node>| nodes.iter().next().unwrap().nth_taint;
     let mut found_later = table([tainted()]);
     found_later.apply(Update::Put(tainted()), t(5));
-    assert_eq!(
-        sighting(&found_later),
-        Some(Sighting {
-            time: t(0),
-            age_known: false
-        })
-    );
+    assert_eq!(sighting(&found_later), Some(Sighting { time: t(0), age_known: false }));
 
     let mut watched = table([node("i-1")]);
     watched.apply(Update::Put(tainted()), t(5));
     watched.apply(Update::Replace(vec![tainted()]), t(9));
-    assert_eq!(
-        sighting(&watched),
-        Some(Sighting {
-            time: t(5),
-            age_known: true
-        })
-    );
+    assert_eq!(sighting(&watched), Some(Sighting { time: t(5), age_known: true }));
 }

@@ -23,11 +23,7 @@ pub struct Interruption {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Boot>,
     /// Lets the Machine's copy hold the pause while the Node cannot be seen.
-    #[serde(
-        default,
-        rename = "nodePaused",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(default, rename = "nodePaused", skip_serializing_if = "std::ops::Not::not")]
     pub node_paused: bool,
     /// Present from the start of the evacuation until it is undone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -83,10 +79,7 @@ impl Interruption {
 
     pub fn is_paused(&mut self, target: &Target) -> bool {
         if target.node.is_some() || target.has_no_node() {
-            self.node_paused = target
-                .node
-                .as_ref()
-                .is_some_and(|node| node.meta.is_paused());
+            self.node_paused = target.node.as_ref().is_some_and(|node| node.meta.is_paused());
         }
         self.node_paused || target.is_paused()
     }
@@ -102,13 +95,8 @@ impl Interruption {
                     old.ended.is_some() && seen.age_known && seen.time > old.notice.time
                 }) =>
             {
-                let cause = Cause::NthTaint {
-                    age_known: seen.age_known,
-                };
-                self.notices.add(Notice {
-                    time: seen.time,
-                    cause,
-                });
+                let cause = Cause::NthTaint { age_known: seen.age_known };
+                self.notices.add(Notice { time: seen.time, cause });
                 return seen.age_known;
             }
             (None, Some(entry)) if entry.notice.cause == (Cause::NthTaint { age_known: false }) => {
@@ -132,10 +120,8 @@ impl Interruption {
             return false;
         };
         let ready_since = node.is_ready().then_some(node.readiness_since);
-        let before = self.boot.get_or_insert_with(|| Boot {
-            id: node.boot_id.clone(),
-            ready_since,
-        });
+        let before =
+            self.boot.get_or_insert_with(|| Boot { id: node.boot_id.clone(), ready_since });
         let rebooted =
             !node.boot_id.is_empty() && !before.id.is_empty() && node.boot_id != before.id;
         let ready_again =
@@ -144,13 +130,8 @@ impl Interruption {
             self.boot = None;
             // Not simply now: we may have been away, and the instance may have stopped again since.
             let ready = ready_since.map(|ready| ready.plus(seconds(1)).min(now));
-            let time = since
-                .plus(SignedDuration::from_millis(1))
-                .max(ready.unwrap_or(since));
-            self.notices.add(Notice {
-                time,
-                cause: Cause::Running,
-            });
+            let time = since.plus(SignedDuration::from_millis(1)).max(ready.unwrap_or(since));
+            self.notices.add(Notice { time, cause: Cause::Running });
             return true;
         }
         // Before a reboot, readiness may come and go without meaning anything for a later stop.

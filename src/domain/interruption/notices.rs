@@ -53,27 +53,15 @@ pub struct Notices(Vec<Entry>);
 
 impl Notices {
     pub fn add(&mut self, notice: Notice) {
-        self.put(Entry {
-            notice,
-            heartbeat: None,
-            ended: None,
-        });
+        self.put(Entry { notice, heartbeat: None, ended: None });
     }
 
     pub fn end(&mut self, notice: &Notice, end: End) {
-        self.put(Entry {
-            notice: notice.clone(),
-            heartbeat: None,
-            ended: Some(end),
-        });
+        self.put(Entry { notice: notice.clone(), heartbeat: None, ended: Some(end) });
     }
 
     pub fn note_heartbeat(&mut self, notice: &Notice, heartbeat: Heartbeat) {
-        self.put(Entry {
-            notice: notice.clone(),
-            heartbeat: Some(heartbeat),
-            ended: None,
-        });
+        self.put(Entry { notice: notice.clone(), heartbeat: Some(heartbeat), ended: None });
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -96,8 +84,7 @@ impl Notices {
 
     /// The entry that stands for this notice, which may be a newer one of its kind.
     pub fn entry(&self, notice: &Notice) -> Option<&Entry> {
-        self.iter()
-            .find(|entry| same_subject(&entry.notice, notice))
+        self.iter().find(|entry| same_subject(&entry.notice, notice))
     }
 
     /// Whether adding the notice would change nothing.
@@ -114,11 +101,7 @@ impl Notices {
     }
 
     fn put(&mut self, new: Entry) {
-        match self
-            .0
-            .iter_mut()
-            .find(|held| same_subject(&held.notice, &new.notice))
-        {
+        match self.0.iter_mut().find(|held| same_subject(&held.notice, &new.notice)) {
             None => self.0.push(new),
             // One lifecycle action may come by two routes, with two times.
             Some(held)
@@ -134,10 +117,7 @@ impl Notices {
         }
         self.0.sort();
         let piles_up = |entry: &Entry| {
-            matches!(
-                entry.notice.cause,
-                Cause::TerminateHook(_) | Cause::Health(_)
-            )
+            matches!(entry.notice.cause, Cause::TerminateHook(_) | Cause::Health(_))
         };
         if self.0.len() > MAX_ENTRIES
             && let Some(oldest) = self.0.iter().position(piles_up)
@@ -169,13 +149,8 @@ fn same_subject(a: &Notice, b: &Notice) -> bool {
 /// taint appear knows better than one which found it later.
 fn precedence(a: &Notice, b: &Notice) -> Ordering {
     let certainty = |notice: &Notice| match notice.cause {
-        Cause::Halt {
-            state: HaltState::Terminated,
-        } => 2,
-        Cause::Halt {
-            state: HaltState::ShuttingDown,
-        }
-        | Cause::NthTaint { age_known: true } => 1,
+        Cause::Halt { state: HaltState::Terminated } => 2,
+        Cause::Halt { state: HaltState::ShuttingDown } | Cause::NthTaint { age_known: true } => 1,
         _ => 0,
     };
     (certainty(a), a).cmp(&(certainty(b), b))

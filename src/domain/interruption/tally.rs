@@ -39,10 +39,7 @@ impl Fate {
     ) -> Self {
         let late = |moment| hard_deadline.is_some_and(|deadline| moment > deadline);
         // A grace that runs past the deadline is cut short by the instance instead of by us.
-        match (
-            overridden,
-            grace < pod.grace || late(at.plus(seconds(grace))),
-        ) {
+        match (overridden, grace < pod.grace || late(at.plus(seconds(grace)))) {
             _ if pod.phase == Phase::Finished => Self::Evicted,
             _ if late(at) => Self::Lost,
             (false, false) => Self::Evicted,
@@ -124,12 +121,8 @@ impl Tally {
     }
 
     pub fn counts(&self) -> Counts {
-        let count = |fates: &[Fate]| {
-            self.pods
-                .values()
-                .filter(|fate| fates.contains(fate))
-                .count() as u64
-        };
+        let count =
+            |fates: &[Fate]| self.pods.values().filter(|fate| fates.contains(fate)).count() as u64;
         Counts {
             evicted: count(&[Fate::Evicted, Fate::EvictedCutShort]),
             overridden: count(&[Fate::Overridden, Fate::OverriddenCutShort]),

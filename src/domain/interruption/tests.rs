@@ -10,12 +10,8 @@ use crate::domain::policy::{Kind, Policy};
 use crate::domain::record::{Change, Record, Stored};
 
 fn any_notice() -> impl Strategy<Value = Notice> {
-    let states = [
-        HaltState::Stopping,
-        HaltState::Stopped,
-        HaltState::ShuttingDown,
-        HaltState::Terminated,
-    ];
+    let states =
+        [HaltState::Stopping, HaltState::Stopped, HaltState::ShuttingDown, HaltState::Terminated];
     (0..11_usize, 0..6_i64, 0..4_usize, any::<bool>()).prop_map(
         move |(kind, step, variant, flag)| {
             let time = step * 20;
@@ -41,41 +37,24 @@ fn any_notice() -> impl Strategy<Value = Notice> {
 }
 
 fn with(notices: Notices) -> Interruption {
-    Interruption {
-        notices,
-        ..Interruption::default()
-    }
+    Interruption { notices, ..Interruption::default() }
 }
 
 /// As a process does it: each notice is merged into the stored record, which is then written.
 fn through_the_record(arrivals: &[Notice]) -> Interruption {
-    arrivals
-        .iter()
-        .fold(Interruption::default(), |stored, notice| {
-            let mut current = with(notices([notice.clone()]));
-            current.merge_stored(&stored);
-            let json = Record::new(id("i-1"), current, [].into()).to_json();
-            Stored::read(Some(&json))
-                .of(&id("i-1"))
-                .unwrap()
-                .interruption
-                .clone()
-        })
+    arrivals.iter().fold(Interruption::default(), |stored, notice| {
+        let mut current = with(notices([notice.clone()]));
+        current.merge_stored(&stored);
+        let json = Record::new(id("i-1"), current, [].into()).to_json();
+        Stored::read(Some(&json)).of(&id("i-1")).unwrap().interruption.clone()
+    })
 }
 
 fn assess(interruption: &Interruption, now: i64) -> Assessment {
-    let (settings, target, clock) = (
-        settings(&[]),
-        target(node("i-1"), Some(machine("i-1"))),
-        &mut Clock::at(t(now)),
-    );
-    let live = live_notices(
-        interruption,
-        &target,
-        &Policy::resolve(&settings, &target),
-        &settings,
-        clock,
-    );
+    let (settings, target, clock) =
+        (settings(&[]), target(node("i-1"), Some(machine("i-1"))), &mut Clock::at(t(now)));
+    let live =
+        live_notices(interruption, &target, &Policy::resolve(&settings, &target), &settings, clock);
     Assessment::of(live, interruption, &target, &settings, clock)
 }
 
@@ -108,15 +87,7 @@ fn a_newer_event_replaces_only_its_own_kind_and_every_hook_is_kept() {
         halt(40, HaltState::Stopped),
     ]);
     let kept: Vec<_> = merged.iter().map(|entry| entry.notice.clone()).collect();
-    assert_eq!(
-        kept,
-        [
-            spot(0),
-            hook(1, "a"),
-            hook(2, "b"),
-            halt(40, HaltState::Stopped)
-        ]
-    );
+    assert_eq!(kept, [spot(0), hook(1, "a"), hook(2, "b"), halt(40, HaltState::Stopped)]);
 }
 
 #[test]
@@ -129,41 +100,20 @@ fn a_completed_hook_stays_completed_when_it_comes_again() {
 
 #[test]
 fn a_flood_of_hooks_is_bounded_and_pushes_out_no_warning() {
-    let merged = notices(
-        [spot(0)]
-            .into_iter()
-            .chain((1..500).map(|time| hook(time, &time.to_string()))),
-    );
+    let merged =
+        notices([spot(0)].into_iter().chain((1..500).map(|time| hook(time, &time.to_string()))));
     assert_eq!(merged.iter().count(), 64);
     assert!(merged.covers(&spot(0)));
 }
 
 #[test]
 fn a_node_is_back_after_a_stop_when_it_is_ready_again_but_after_maintenance_only_with_a_new_boot() {
-    let silent = Node {
-        readiness: Readiness::Unknown,
-        ..node("i-1")
-    };
-    let rebooted = Node {
-        boot_id: "second".into(),
-        ..node("i-1")
-    };
+    let silent = Node { readiness: Readiness::Unknown, ..node("i-1") };
+    let rebooted = Node { boot_id: "second".into(), ..node("i-1") };
     for (absence, sightings, back) in [
-        (
-            Absence::Stop,
-            vec![node("i-1"), node("i-1"), silent.clone()],
-            false,
-        ),
-        (
-            Absence::Stop,
-            vec![node("i-1"), silent.clone(), node("i-1")],
-            true,
-        ),
-        (
-            Absence::Reboot,
-            vec![node("i-1"), silent, node("i-1")],
-            false,
-        ),
+        (Absence::Stop, vec![node("i-1"), node("i-1"), silent.clone()], false),
+        (Absence::Stop, vec![node("i-1"), silent.clone(), node("i-1")], true),
+        (Absence::Reboot, vec![node("i-1"), silent, node("i-1")], false),
         (Absence::Reboot, vec![node("i-1"), rebooted], true),
     ] {
         let mut interruption = Interruption::default();
@@ -171,10 +121,7 @@ fn a_node_is_back_after_a_stop_when_it_is_ready_again_but_after_maintenance_only
             interruption.watch_for_return(node, Some((absence, t(0))), t(9));
         }
         assert_eq!(
-            interruption
-                .notices
-                .running_since()
-                .is_some_and(|since| since > t(0)),
+            interruption.notices.running_since().is_some_and(|since| since > t(0)),
             back,
             "{absence:?}"
         );
@@ -185,37 +132,19 @@ fn a_node_is_back_after_a_stop_when_it_is_ready_again_but_after_maintenance_only
 fn two_replicas_count_each_pod_once_and_the_stored_start_wins() {
     let replica = |by: &str, fates: &[(&str, Fate)]| {
         let mut progress = Progress::start(Kind::Spot, by, t(0), t(1));
-        fates
-            .iter()
-            .for_each(|(uid, fate)| progress.tally.note(uid, *fate));
-        Interruption {
-            evacuation: Some(progress),
-            ..Interruption::default()
-        }
+        fates.iter().for_each(|(uid, fate)| progress.tally.note(uid, *fate));
+        Interruption { evacuation: Some(progress), ..Interruption::default() }
     };
-    let mut ours = replica(
-        "ours",
-        &[("a", Fate::Evicted), ("b", Fate::OverriddenCutShort)],
-    );
+    let mut ours = replica("ours", &[("a", Fate::Evicted), ("b", Fate::OverriddenCutShort)]);
     ours.merge_stored(&replica(
         "theirs",
-        &[
-            ("a", Fate::Evicted),
-            ("b", Fate::Waiting),
-            ("c", Fate::Skipped),
-        ],
+        &[("a", Fate::Evicted), ("b", Fate::Waiting), ("c", Fate::Skipped)],
     ));
     let progress = ours.evacuation.unwrap();
     assert_eq!(progress.by, "theirs");
     assert_eq!(
         progress.tally.counts(),
-        Counts {
-            evicted: 1,
-            overridden: 1,
-            cut_short: 1,
-            skipped: 1,
-            lost: 0
-        }
+        Counts { evicted: 1, overridden: 1, cut_short: 1, skipped: 1, lost: 0 }
     );
 }
 
@@ -248,10 +177,7 @@ fn a_record_of_format_1_opens_whole() {
 
 #[test]
 fn a_newer_record_is_told_from_a_damaged_one() {
-    assert_eq!(
-        Stored::read(Some(r#"{"version":2,"notices":"reshaped"}"#)),
-        Stored::Newer
-    );
+    assert_eq!(Stored::read(Some(r#"{"version":2,"notices":"reshaped"}"#)), Stored::Newer);
     assert!(matches!(
         Stored::read(Some(r#"{"version":1,"notices":"reshaped"}"#)),
         Stored::Damaged(_)
@@ -261,11 +187,8 @@ fn a_newer_record_is_told_from_a_damaged_one() {
 #[test]
 fn a_return_that_is_noticed_late_withdraws_no_later_stop() {
     let mut interruption = with(notices([halt(0, HaltState::Stopped)]));
-    let stopped_again = Node {
-        boot_id: "second".into(),
-        readiness: Readiness::Unknown,
-        ..node("i-1")
-    };
+    let stopped_again =
+        Node { boot_id: "second".into(), readiness: Readiness::Unknown, ..node("i-1") };
     for node in [node("i-1"), stopped_again] {
         interruption.watch_for_return(&node, Some((Absence::Stop, t(0))), t(900));
     }
@@ -280,9 +203,6 @@ fn a_nodes_pause_holds_while_its_cluster_cannot_be_reached() {
     paused.meta.annotations = labels(&[(PAUSED, "true")]);
     let mut interruption = Interruption::default();
     assert!(interruption.is_paused(&target(paused, None)));
-    assert!(interruption.is_paused(&Target {
-        reach: Reach::Unreachable,
-        ..Target::default()
-    }));
+    assert!(interruption.is_paused(&Target { reach: Reach::Unreachable, ..Target::default() }));
     assert!(!interruption.is_paused(&target(node("i-1"), None)));
 }

@@ -14,9 +14,7 @@ impl<'a> Fields<'a> {
     pub fn get(self, name: &str) -> Self {
         let alike = || {
             let mut entries = self.0.as_object()?.iter();
-            entries
-                .find(|(key, _)| letters(key).eq(letters(name)))
-                .map(|(_, value)| value)
+            entries.find(|(key, _)| letters(key).eq(letters(name))).map(|(_, value)| value)
         };
         Self(self.0.get(name).or_else(alike).unwrap_or(&Value::Null))
     }
@@ -44,7 +42,5 @@ impl<'a> Fields<'a> {
 }
 
 fn letters(name: &str) -> impl Iterator<Item = u8> {
-    name.bytes()
-        .filter(|b| !b"-_ ".contains(b))
-        .map(|b| b.to_ascii_lowercase())
+    name.bytes().filter(|b| !b"-_ ".contains(b)).map(|b| b.to_ascii_lowercase())
 }

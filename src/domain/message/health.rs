@@ -11,10 +11,7 @@ use crate::domain::instance::InstanceId;
 use crate::domain::notice::{Cause, Health, Notice};
 
 pub fn read(event: Fields<'_>, detail: Fields<'_>, time: Timestamp) -> Result<Content, Unreadable> {
-    let (service, category) = (
-        detail.lowercase("service"),
-        detail.lowercase("eventTypeCategory"),
-    );
+    let (service, category) = (detail.lowercase("service"), detail.lowercase("eventTypeCategory"));
     if service != "ec2" || category != "scheduledchange" {
         let reason =
             format!("a Health event of category {category:?} for {service:?} needs no action");
@@ -24,27 +21,18 @@ pub fn read(event: Fields<'_>, detail: Fields<'_>, time: Timestamp) -> Result<Co
         "open" | "upcoming" | "" => false,
         "closed" => true,
         other => {
-            return Ok(Content::NoAction(format!(
-                "the status {other:?} needs no action"
-            )));
+            return Ok(Content::NoAction(format!("the status {other:?} needs no action")));
         }
     };
 
     let mut entities: Vec<(&str, bool)> = detail
         .list("affectedEntities")
         .filter_map(|entity| {
-            Some((
-                entity.text("entityValue")?,
-                entity.lowercase("status") == "resolved",
-            ))
+            Some((entity.text("entityValue")?, entity.lowercase("status") == "resolved"))
         })
         .collect();
     if entities.is_empty() {
-        entities.extend(
-            event
-                .list("resources")
-                .filter_map(|name| Some((name.as_text()?, false))),
-        );
+        entities.extend(event.list("resources").filter_map(|name| Some((name.as_text()?, false))));
     }
     if entities.is_empty() {
         return Err(Unreadable::NoInstance("detail.affectedEntities"));
@@ -56,9 +44,7 @@ pub fn read(event: Fields<'_>, detail: Fields<'_>, time: Timestamp) -> Result<Co
         })
         .collect();
     if instances.is_empty() {
-        return Ok(Content::NoAction(
-            "the Health event is about no instance".to_owned(),
-        ));
+        return Ok(Content::NoAction("the Health event is about no instance".to_owned()));
     }
 
     let code = detail.lowercase("eventTypeCode").to_ascii_uppercase();
@@ -69,17 +55,8 @@ pub fn read(event: Fields<'_>, detail: Fields<'_>, time: Timestamp) -> Result<Co
         code,
     };
     let notices = instances.into_iter().map(|(instance, resolved)| {
-        let health = Health {
-            closed: closed || resolved,
-            ..change.clone()
-        };
-        (
-            instance,
-            Notice {
-                time,
-                cause: Cause::Health(health),
-            },
-        )
+        let health = Health { closed: closed || resolved, ..change.clone() };
+        (instance, Notice { time, cause: Cause::Health(health) })
     });
     Ok(Content::Notices(notices.collect()))
 }

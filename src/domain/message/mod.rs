@@ -32,11 +32,7 @@ pub struct Message {
 #[derive(Debug, PartialEq)]
 pub enum Content {
     Notices(Vec<(InstanceId, Notice)>),
-    Launch {
-        instance: InstanceId,
-        hook: Hook,
-        time: Timestamp,
-    },
+    Launch { instance: InstanceId, hook: Hook, time: Timestamp },
     NoAction(String),
 }
 
@@ -69,10 +65,8 @@ impl Message {
                 message.place_in(topic_region);
                 return Ok(message);
             };
-            topic_region = fields
-                .text("TopicArn")
-                .and_then(|arn| arn.split(':').nth(3))
-                .map(region);
+            topic_region =
+                fields.text("TopicArn").and_then(|arn| arn.split(':').nth(3)).map(region);
             json = object(inner)?;
         }
         Err(Unreadable::TooManyEnvelopes)
@@ -85,10 +79,7 @@ impl Message {
             let actual = actual.filter(|_| !allowed.is_empty())?;
             let listed = allowed.iter().any(|one| one.eq_ignore_ascii_case(actual));
             (!listed).then(|| {
-                format!(
-                    "it is from {flag} {actual}, and --{flag} is {}",
-                    allowed.join(",")
-                )
+                format!("it is from {flag} {actual}, and --{flag} is {}", allowed.join(","))
             })
         };
         let region = self.region.as_deref().unwrap_or(queue_region);
@@ -102,16 +93,7 @@ impl Message {
         match &mut self.content {
             Content::Launch { hook, .. } => hook.region.clone_from(&self.region),
             Content::Notices(notices) => {
-                if let [
-                    (
-                        _,
-                        Notice {
-                            cause: Cause::TerminateHook(hook),
-                            ..
-                        },
-                    ),
-                ] = &mut notices[..]
-                {
+                if let [(_, Notice { cause: Cause::TerminateHook(hook), .. })] = &mut notices[..] {
                     hook.region.clone_from(&self.region);
                 }
             }
@@ -122,11 +104,7 @@ impl Message {
 
 fn object(text: &str) -> Result<Value, Unreadable> {
     let json: Value = serde_json::from_str(text.trim_start().trim_start_matches('\u{feff}'))?;
-    if json.is_object() {
-        Ok(json)
-    } else {
-        Err(Unreadable::NotAnObject)
-    }
+    if json.is_object() { Ok(json) } else { Err(Unreadable::NotAnObject) }
 }
 
 /// Other services' events may have a `message` of their own, which is prose.
@@ -142,18 +120,10 @@ fn region(text: &str) -> String {
 }
 
 fn read(event: Fields<'_>, sent: Timestamp) -> Result<Message, Unreadable> {
-    let stated = event
-        .text("time")
-        .and_then(|text| text.parse::<Timestamp>().ok());
-    let time = stated
-        .filter(|time| *time <= sent.plus(CLOCK_SKEW))
-        .unwrap_or(sent);
+    let stated = event.text("time").and_then(|text| text.parse::<Timestamp>().ok());
+    let time = stated.filter(|time| *time <= sent.plus(CLOCK_SKEW)).unwrap_or(sent);
     // `aws events put-events` takes the detail as a string, and people paste it that way.
-    let pasted = event
-        .get("detail")
-        .0
-        .as_str()
-        .and_then(|text| object(text).ok());
+    let pasted = event.get("detail").0.as_str().and_then(|text| object(text).ok());
     let detail = pasted.as_ref().map_or(event.get("detail"), Fields);
 
     let single = |cause| {
@@ -165,10 +135,7 @@ fn read(event: Fields<'_>, sent: Timestamp) -> Result<Message, Unreadable> {
         "stop" => Behavior::Stop,
         _ => Behavior::Terminate,
     };
-    let content = match (
-        &*event.lowercase("source"),
-        &*event.lowercase("detail-type"),
-    ) {
+    let content = match (&*event.lowercase("source"), &*event.lowercase("detail-type")) {
         ("aws.ec2", "ec2 spot instance interruption warning") => single(Cause::Spot { behavior })?,
         ("aws.ec2", "ec2 capacity reservation instance interruption warning") => {
             single(Cause::CapacityReservation { behavior })?
@@ -177,63 +144,39 @@ fn read(event: Fields<'_>, sent: Timestamp) -> Result<Message, Unreadable> {
         ("aws.ec2", "ec2 instance state-change notification") => {
             match &*detail.lowercase("state") {
                 "running" => single(Cause::Running)?,
-                "stopping" => single(Cause::Halt {
-                    state: HaltState::Stopping,
-                })?,
-                "stopped" => single(Cause::Halt {
-                    state: HaltState::Stopped,
-                })?,
-                "shutting-down" => single(Cause::Halt {
-                    state: HaltState::ShuttingDown,
-                })?,
-                "terminated" => single(Cause::Halt {
-                    state: HaltState::Terminated,
-                })?,
+                "stopping" => single(Cause::Halt { state: HaltState::Stopping })?,
+                "stopped" => single(Cause::Halt { state: HaltState::Stopped })?,
+                "shutting-down" => single(Cause::Halt { state: HaltState::ShuttingDown })?,
+                "terminated" => single(Cause::Halt { state: HaltState::Terminated })?,
                 other => Content::NoAction(format!("the state {other:?} needs no action")),
             }
         }
         ("aws.autoscaling", "ec2 instance-terminate lifecycle action")
         | ("aws.autoscaling", "ec2 instance-launch lifecycle action") => lifecycle(detail, time)?,
         ("aws.health", "aws health event") => health::read(event, detail, time)?,
-        ("spotdrain", "drill") => single(Cause::Drill {
-            replace: detail.is_true("replace"),
-        })?,
+        ("spotdrain", "drill") => single(Cause::Drill { replace: detail.is_true("replace") })?,
         ("", "") => lifecycle(event, time)?,
         (source, kind) => Content::NoAction(format!("{kind:?} from {source:?} needs no action")),
     };
     // Health may deliver an event to another account or region than the one that it is about.
-    let account = detail
-        .text("affectedAccount")
-        .or(event.text("account"))
-        .or(event.text("AccountId"));
+    let account =
+        detail.text("affectedAccount").or(event.text("account")).or(event.text("AccountId"));
     Ok(Message {
         content,
         account: account.map(str::to_owned),
-        region: detail
-            .text("eventRegion")
-            .or(event.text("region"))
-            .map(region),
+        region: detail.text("eventRegion").or(event.text("region")).map(region),
     })
 }
 
 fn instance(fields: Fields<'_>, name: &str, path: &'static str) -> Result<InstanceId, Unreadable> {
-    fields
-        .text(name)
-        .and_then(InstanceId::parse)
-        .ok_or(Unreadable::NoInstance(path))
+    fields.text(name).and_then(InstanceId::parse).ok_or(Unreadable::NoInstance(path))
 }
 
 fn lifecycle(action: Fields<'_>, time: Timestamp) -> Result<Content, Unreadable> {
     let instance = || instance(action, "EC2InstanceId", "EC2InstanceId");
     let hook = Hook {
-        group: action
-            .text("AutoScalingGroupName")
-            .unwrap_or_default()
-            .to_owned(),
-        name: action
-            .text("LifecycleHookName")
-            .unwrap_or_default()
-            .to_owned(),
+        group: action.text("AutoScalingGroupName").unwrap_or_default().to_owned(),
+        name: action.text("LifecycleHookName").unwrap_or_default().to_owned(),
         token: action.text("LifecycleActionToken").map(str::to_owned),
         region: None,
         to_warm_pool: action.lowercase("Destination") == "warmpool",
@@ -242,21 +185,14 @@ fn lifecycle(action: Fields<'_>, time: Timestamp) -> Result<Content, Unreadable>
     Ok(match &*transition {
         "autoscaling:ec2_instance_terminating" => Content::Notices(vec![(
             instance()?,
-            Notice {
-                time,
-                cause: Cause::TerminateHook(hook),
-            },
+            Notice { time, cause: Cause::TerminateHook(hook) },
         )]),
-        "autoscaling:ec2_instance_launching" => Content::Launch {
-            instance: instance()?,
-            hook,
-            time,
-        },
-        _ => Content::NoAction(
-            match action.text("Event").or(action.text("LifecycleTransition")) {
-                Some(event) => format!("the event {event:?} needs no action"),
-                None => "it has no source, detail-type or LifecycleTransition".to_owned(),
-            },
-        ),
+        "autoscaling:ec2_instance_launching" => {
+            Content::Launch { instance: instance()?, hook, time }
+        }
+        _ => Content::NoAction(match action.text("Event").or(action.text("LifecycleTransition")) {
+            Some(event) => format!("the event {event:?} needs no action"),
+            None => "it has no source, detail-type or LifecycleTransition".to_owned(),
+        }),
     })
 }

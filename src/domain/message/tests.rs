@@ -64,39 +64,19 @@ fn only_notice(body: impl ToString) -> Notice {
 #[test]
 fn each_ec2_event_is_read_as_its_notice() {
     let ec2 = |kind, action| {
-        event(
-            "aws.ec2",
-            kind,
-            json!({"instance-id": "i-0abc", "instance-action": action}),
-        )
+        event("aws.ec2", kind, json!({"instance-id": "i-0abc", "instance-action": action}))
     };
     for (body, expected) in [
         (warning(), spot(0)),
         (
             ec2("EC2 Spot Instance Interruption Warning", "hibernate"),
-            notice(
-                0,
-                Cause::Spot {
-                    behavior: Behavior::Hibernate,
-                },
-            ),
+            notice(0, Cause::Spot { behavior: Behavior::Hibernate }),
         ),
         (
-            ec2(
-                "EC2 Capacity Reservation Instance Interruption Warning",
-                "terminate",
-            ),
-            notice(
-                0,
-                Cause::CapacityReservation {
-                    behavior: Behavior::Terminate,
-                },
-            ),
+            ec2("EC2 Capacity Reservation Instance Interruption Warning", "terminate"),
+            notice(0, Cause::CapacityReservation { behavior: Behavior::Terminate }),
         ),
-        (
-            ec2("EC2 Instance Rebalance Recommendation", ""),
-            notice(0, Cause::Rebalance),
-        ),
+        (ec2("EC2 Instance Rebalance Recommendation", ""), notice(0, Cause::Rebalance)),
         (state("running"), notice(0, Cause::Running)),
         (state("stopping"), halt(0, HaltState::Stopping)),
         (state("stopped"), halt(0, HaltState::Stopped)),
@@ -128,12 +108,7 @@ fn a_pasted_event_reads_like_a_clean_one() {
 
 #[test]
 fn an_unreadable_or_future_time_falls_back_to_when_sqs_got_the_message() {
-    for time in [
-        json!("yesterday"),
-        json!(null),
-        json!(17),
-        json!(t(3600).to_string()),
-    ] {
+    for time in [json!("yesterday"), json!(null), json!(17), json!(t(3600).to_string())] {
         let mut body = warning();
         body["time"] = time;
         assert_eq!(only_notice(body), spot(SENT));
@@ -142,11 +117,8 @@ fn an_unreadable_or_future_time_falls_back_to_when_sqs_got_the_message() {
 
 #[test]
 fn a_hook_is_the_same_by_every_route() {
-    let through_eventbridge = event(
-        "aws.autoscaling",
-        "EC2 Instance-terminate Lifecycle Action",
-        lifecycle_action(),
-    );
+    let through_eventbridge =
+        event("aws.autoscaling", "EC2 Instance-terminate Lifecycle Action", lifecycle_action());
     let mut flat = lifecycle_action();
     flat["Time"] = json!("2026-03-01T12:00:00.000Z");
     let hook = |region: Option<&str>| {
@@ -163,14 +135,8 @@ fn a_hook_is_the_same_by_every_route() {
         )
     };
     assert_eq!(only_notice(&through_eventbridge), hook(Some("eu-west-1")));
-    assert_eq!(
-        only_notice(in_sns(&through_eventbridge.to_string())),
-        hook(Some("eu-west-1"))
-    );
-    assert_eq!(
-        only_notice(in_sns(&flat.to_string())),
-        hook(Some("eu-west-1"))
-    );
+    assert_eq!(only_notice(in_sns(&through_eventbridge.to_string())), hook(Some("eu-west-1")));
+    assert_eq!(only_notice(in_sns(&flat.to_string())), hook(Some("eu-west-1")));
     assert_eq!(only_notice(&flat), hook(None));
 }
 
@@ -183,16 +149,8 @@ fn a_scheduled_change_gets_its_kind_from_its_code_and_a_readable_start() {
             "Sat, 02 Mar 2026 12:00:00 GMT",
             Kind::Retirement,
         ),
-        (
-            "AWS_EC2_SYSTEM_REBOOT_MAINTENANCE_SCHEDULED",
-            "2026-03-02T12:00:00Z",
-            Kind::Maintenance,
-        ),
-        (
-            "AWS_EC2_INSTANCE_STOP_SCHEDULED",
-            "Mon, 2 Mar 2026 12:00:00 +0000",
-            Kind::Maintenance,
-        ),
+        ("AWS_EC2_SYSTEM_REBOOT_MAINTENANCE_SCHEDULED", "2026-03-02T12:00:00Z", Kind::Maintenance),
+        ("AWS_EC2_INSTANCE_STOP_SCHEDULED", "Mon, 2 Mar 2026 12:00:00 +0000", Kind::Maintenance),
         (
             "AWS_EC2_INSTANCE_NETWORK_MAINTENANCE_SCHEDULED",
             "2026-03-02T12:00:00Z",
@@ -206,10 +164,8 @@ fn a_scheduled_change_gets_its_kind_from_its_code_and_a_readable_start() {
             "{start}"
         );
     }
-    let undated = only_notice(scheduled_change(
-        "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
-        "02/03/2026",
-    ));
+    let undated =
+        only_notice(scheduled_change("AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", "02/03/2026"));
     assert_eq!(undated.kind(), Some(Kind::ScheduledChange));
 }
 
@@ -237,20 +193,13 @@ fn any_other_source_type_or_state_needs_no_action() {
         json!({"Event": "autoscaling:TEST_NOTIFICATION", "AutoScalingGroupName": "workers"}),
         json!({"source": "my.app", "detail-type": "x", "message": "{ not an envelope"}),
         json!({"source": 5, "detail-type": [], "detail": "text"}),
-        event(
-            "aws.s3",
-            "EC2 Spot Instance Interruption Warning",
-            json!({"instance-id": "i-0abc"}),
-        ),
+        event("aws.s3", "EC2 Spot Instance Interruption Warning", json!({"instance-id": "i-0abc"})),
         state(""),
         state("pending"),
         state("stop"),
         other_service,
     ] {
-        assert!(
-            matches!(parse(&body).unwrap().content, Content::NoAction(_)),
-            "{body}"
-        );
+        assert!(matches!(parse(&body).unwrap().content, Content::NoAction(_)), "{body}");
     }
 }
 
@@ -284,20 +233,10 @@ fn the_largest_body_that_sqs_carries_is_read() {
 #[test]
 fn events_from_elsewhere_are_refused_with_the_reason() {
     let refusal = |body: Value, flags: &[&str]| {
-        parse(body)
-            .unwrap()
-            .refusal(&settings(flags).scope, "us-east-1")
+        parse(body).unwrap().refusal(&settings(flags).scope, "us-east-1")
     };
     assert_eq!(
-        refusal(
-            warning(),
-            &[
-                "--account",
-                "1234-5678-9012",
-                "--region",
-                "us-east-1, EU-WEST-1"
-            ]
-        ),
+        refusal(warning(), &["--account", "1234-5678-9012", "--region", "us-east-1, EU-WEST-1"]),
         None
     );
     assert!(
@@ -305,15 +244,8 @@ fn events_from_elsewhere_are_refused_with_the_reason() {
             .unwrap()
             .contains("account 123456789012")
     );
-    assert!(
-        refusal(warning(), &["--region", "us-east-1"])
-            .unwrap()
-            .contains("region eu-west-1")
-    );
-    assert_eq!(
-        refusal(lifecycle_action(), &["--region", "us-east-1"]),
-        None
-    );
+    assert!(refusal(warning(), &["--region", "us-east-1"]).unwrap().contains("region eu-west-1"));
+    assert_eq!(refusal(lifecycle_action(), &["--region", "us-east-1"]), None);
 }
 
 proptest! {

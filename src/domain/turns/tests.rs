@@ -19,20 +19,13 @@ fn in_group(number: usize, group: &str) -> Node {
 
 impl Cluster {
     fn of(nodes: impl Iterator<Item = Node>) -> Self {
-        let mut cluster = Self {
-            index: Index::default(),
-            turns: Turns::default(),
-        };
+        let mut cluster = Self { index: Index::default(), turns: Turns::default() };
         cluster.apply(Update::Replace(nodes.collect()), 0);
         cluster
     }
 
     fn apply(&mut self, update: Update<Node>, now: i64) {
-        self.index
-            .nodes
-            .entry(Site::Home)
-            .or_default()
-            .apply(update, t(now));
+        self.index.nodes.entry(Site::Home).or_default().apply(update, t(now));
     }
 
     fn census(&self) -> Census {
@@ -73,14 +66,7 @@ fn a_tenth_of_each_group_and_of_the_cluster_has_a_turn_and_at_least_one() {
 fn control_plane_nodes_go_one_at_a_time_whatever_the_shares() {
     let mut cluster =
         Cluster::of((0..3).map(|number| labelled(number, (NODE_CONTROL_PLANE_LABELS[0], ""))));
-    assert_eq!(
-        cluster.ask(
-            0..3,
-            false,
-            &["--cluster-cap", "100%", "--group-cap", "100%"]
-        ),
-        [0]
-    );
+    assert_eq!(cluster.ask(0..3, false, &["--cluster-cap", "100%", "--group-cap", "100%"]), [0]);
 }
 
 #[test]
@@ -97,11 +83,7 @@ fn a_new_ready_node_ends_one_turn_of_its_own_group() {
     assert_eq!(cluster.ask(0..20, true, &[]), [0, 1]);
     let ended = |cluster: &mut Cluster| {
         let census = cluster.census();
-        ["i-0", "i-1"].map(|instance| {
-            cluster
-                .turns
-                .claim_replacement(&census, &id(instance), t(1))
-        })
+        ["i-0", "i-1"].map(|instance| cluster.turns.claim_replacement(&census, &id(instance), t(1)))
     };
     cluster.apply(Update::Put(in_group(20, "b")), 5);
     assert_eq!(ended(&mut cluster), [false, false]);

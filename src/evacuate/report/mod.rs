@@ -56,21 +56,16 @@ impl Reporter {
 
     pub fn follow(&mut self, target: &Target) {
         let before = std::mem::replace(&mut self.last, target.clone());
-        let unusable = target
-            .node
-            .as_ref()
-            .filter(|_| before.node.is_none())
-            .map(|node| &node.record);
+        let unusable =
+            target.node.as_ref().filter(|_| before.node.is_none()).map(|node| &node.record);
         if target.node.is_none() {
             (self.last.node, self.last.site) = (before.node, before.site);
         }
         self.last.machine = target.machine.clone().or(before.machine);
         match unusable {
-            Some(Stored::Newer) => about!(
-                warn,
-                self,
-                "the Node's record is of a newer format, and is left as it is"
-            ),
+            Some(Stored::Newer) => {
+                about!(warn, self, "the Node's record is of a newer format, and is left as it is")
+            }
             Some(Stored::Damaged(cause)) => about!(
                 warn,
                 self,
@@ -95,12 +90,7 @@ impl Reporter {
     }
 
     pub fn policy_mistakes(&mut self, policy: &Policy) {
-        for mistake @ Mistake {
-            place,
-            key,
-            problem,
-        } in &policy.mistakes
-        {
+        for mistake @ Mistake { place, key, problem } in &policy.mistakes {
             if !self.paused && self.mistakes.insert(mistake.clone()) {
                 self.warning(
                     &[*place],
@@ -134,38 +124,20 @@ impl Reporter {
         let deadline = assessment.deadline.map(|deadline| deadline.to_string());
         if progress.by != self.cx.process {
             if progress.result.is_none() {
-                about!(
-                    info,
-                    self,
-                    kind,
-                    action,
-                    deadline,
-                    "carrying on from the record"
-                );
+                about!(info, self, kind, action, deadline, "carrying on from the record");
             }
         } else if progress.routine {
-            about!(
-                info,
-                self,
-                kind,
-                action,
-                deadline,
-                "draining for a scale-down"
-            );
+            about!(info, self, kind, action, deadline, "draining for a scale-down");
         } else {
             about!(info, self, kind, action, deadline, "evacuation started");
             self.cx.metrics.interruptions.with(kind).inc();
-            let deadline = deadline.map_or("no deadline".to_owned(), |deadline| {
-                format!("deadline {deadline}")
-            });
+            let deadline = deadline
+                .map_or("no deadline".to_owned(), |deadline| format!("deadline {deadline}"));
             self.event(
                 NODE_AND_MACHINE,
                 "Evacuating",
                 true,
-                format!(
-                    "{kind} notice for {}: action {action}, {deadline}",
-                    self.instance
-                ),
+                format!("{kind} notice for {}: action {action}, {deadline}", self.instance),
             );
         }
     }
@@ -204,11 +176,7 @@ impl Reporter {
             self.warning(NODE_AND_MACHINE, "ControlPlaneMachine", text.to_owned());
         }
         if excluded {
-            about!(
-                info,
-                self,
-                "the instance is off, so Cluster API need not wait for its Node"
-            );
+            about!(info, self, "the instance is off, so Cluster API need not wait for its Node");
         }
     }
 
@@ -229,10 +197,8 @@ impl Reporter {
     }
 
     pub fn blocked(&self, held: &[(String, String)]) {
-        let pods: Vec<_> = held
-            .iter()
-            .map(|(pod, hold)| format!("{pod} (held by {hold})"))
-            .collect();
+        let pods: Vec<_> =
+            held.iter().map(|(pod, hold)| format!("{pod} (held by {hold})")).collect();
         self.warning(
             NODE_AND_MACHINE,
             "DrainBlocked",
@@ -255,40 +221,23 @@ impl Reporter {
     }
 
     fn event(&self, places: &[Place], reason: &'static str, is_warning: bool, message: String) {
-        let Target {
-            site,
-            node,
-            machine,
-            cluster,
-            ..
-        } = &self.last;
-        let event = Event {
-            reason,
-            is_warning,
-            message,
-        };
-        let subjects = places
-            .iter()
-            .filter(|_| !self.paused && !self.cx.dry_run)
-            .filter_map(|place| match place {
-                Place::Node => node.clone().map(|node| Subject::Node(site.clone(), node)),
-                Place::Machine => machine.clone().map(Subject::Machine),
-                Place::Cluster => cluster.clone().map(Subject::Cluster),
+        let Target { site, node, machine, cluster, .. } = &self.last;
+        let event = Event { reason, is_warning, message };
+        let subjects =
+            places.iter().filter(|_| !self.paused && !self.cx.dry_run).filter_map(|place| {
+                match place {
+                    Place::Node => node.clone().map(|node| Subject::Node(site.clone(), node)),
+                    Place::Machine => machine.clone().map(Subject::Machine),
+                    Place::Cluster => cluster.clone().map(Subject::Cluster),
+                }
             });
         for subject in subjects {
             let (fleet, event) = (self.cx.fleet.clone(), event.clone());
-            self.cx
-                .tasks
-                .spawn(async move { fleet.publish(&subject, &event).await });
+            self.cx.tasks.spawn(async move { fleet.publish(&subject, &event).await });
         }
     }
 }
 
 pub fn kinds(assessment: &Assessment) -> String {
-    assessment
-        .live
-        .iter()
-        .map(|live| <&str>::from(live.demand.kind))
-        .collect::<Vec<_>>()
-        .join(", ")
+    assessment.live.iter().map(|live| <&str>::from(live.demand.kind)).collect::<Vec<_>>().join(", ")
 }

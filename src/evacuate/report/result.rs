@@ -10,12 +10,7 @@ use crate::domain::interruption::{Conclusion, Counts, Ending, Progress};
 
 impl Reporter {
     pub fn result(&mut self, progress: &Progress, deadline: Option<Deadline>) {
-        let Some(Conclusion {
-            ending,
-            by,
-            problems,
-        }) = &progress.result
-        else {
+        let Some(Conclusion { ending, by, problems }) = &progress.result else {
             return;
         };
         if self.result_reported.replace(progress.started) == Some(progress.started)
@@ -23,23 +18,14 @@ impl Reporter {
         {
             return;
         }
-        let Counts {
-            evicted,
-            overridden,
-            cut_short,
-            skipped,
-            lost,
-        } = progress.tally.counts();
+        let Counts { evicted, overridden, cut_short, skipped, lost } = progress.tally.counts();
         if progress.routine && *ending != Ending::Failed && overridden == 0 {
             return about!(info, self, evicted, skipped, "drained for a scale-down");
         }
         let seconds =
             |from: Timestamp, to: Timestamp| to.duration_since(from).as_millis() as f64 / 1000.0;
         let time_to_cordon = progress.cordoned.map(|at| seconds(progress.since, at));
-        let time_to_last_signal = progress
-            .tally
-            .last_signal
-            .map(|at| seconds(progress.since, at));
+        let time_to_last_signal = progress.tally.last_signal.map(|at| seconds(progress.since, at));
         let seconds_to_spare = progress
             .emptied
             .map(|emptied| emptied.max(progress.cordoned.unwrap_or(emptied)))
@@ -100,11 +86,7 @@ impl Reporter {
         }
         for (histogram, name, value) in [
             (&metrics.time_to_cordon, "to cordon", time_to_cordon),
-            (
-                &metrics.time_to_last_signal,
-                "to the last signal",
-                time_to_last_signal,
-            ),
+            (&metrics.time_to_last_signal, "to the last signal", time_to_last_signal),
             (&metrics.time_to_spare, "to spare", seconds_to_spare),
         ] {
             if let Some(value) = value {

@@ -54,17 +54,12 @@ impl Floor {
         let mut config = config.unwrap();
         config.default_retry = false;
         config.proxy_url = None;
-        let api = Api {
-            client: config.try_into().unwrap(),
-            in_flight: Semaphore::new(CALLS_IN_FLIGHT),
-        };
+        let api =
+            Api { client: config.try_into().unwrap(), in_flight: Semaphore::new(CALLS_IN_FLIGHT) };
         // A handler that has just started has connections open, so the floor gets them too.
         let warm_up = |_| api.call(Method::GET, "/version", JSON, Value::Null);
         join_all((0..=crate::stage::PODS_PER_NODE).map(warm_up)).await;
-        Self {
-            api: Arc::new(api),
-            drains: JoinSet::new(),
-        }
+        Self { api: Arc::new(api), drains: JoinSet::new() }
     }
 
     pub fn drain(&mut self, nodes: impl Iterator<Item = String>) {

@@ -10,12 +10,8 @@ use tokio::task::JoinSet;
 use crate::stage::Stage;
 
 const WORKERS: usize = 10;
-const DRAIN_FLAGS: [&str; 4] = [
-    "--force",
-    "--ignore-daemonsets",
-    "--delete-emptydir-data",
-    "--timeout=120s",
-];
+const DRAIN_FLAGS: [&str; 4] =
+    ["--force", "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=120s"];
 
 pub struct Kubectl {
     drains: JoinSet<()>,
@@ -24,10 +20,7 @@ pub struct Kubectl {
 
 impl Kubectl {
     pub async fn prepare(stage: &Stage) -> Self {
-        let kubectl = Self {
-            drains: JoinSet::new(),
-            workdir: Workdir::new("kubectl"),
-        };
+        let kubectl = Self { drains: JoinSet::new(), workdir: Workdir::new("kubectl") };
         kubectl.workdir.write("kubeconfig", &stage.kubeconfig());
         // This fills its cache of discovery, which a long-running handler would have too.
         let ran = kubectl.command().arg("api-resources").output().await;

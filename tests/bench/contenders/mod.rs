@@ -33,13 +33,8 @@ pub enum Contender {
 }
 
 impl Contender {
-    pub const ALL: &[Self] = &[
-        Self::Floor,
-        Self::Spotdrain,
-        Self::Baseline,
-        Self::Nth,
-        Self::NthTuned,
-    ];
+    pub const ALL: &[Self] =
+        &[Self::Floor, Self::Spotdrain, Self::Baseline, Self::Nth, Self::NthTuned];
     pub const WITHOUT_PEERS: &[Self] = &[Self::Floor, Self::Spotdrain];
 
     pub fn is_nth(self) -> bool {
@@ -140,7 +135,5 @@ pub async fn start_spotdrain(stage: &Stage, sqs: &Sqs) -> Spotdrain {
 
 pub async fn until_connected(spotdrain: &Spotdrain, clusters: usize) {
     let connected = [("state", "connected")];
-    spotdrain
-        .until_metric("spotdrain_workload_clusters", &connected, clusters as f64)
-        .await;
+    spotdrain.until_metric("spotdrain_workload_clusters", &connected, clusters as f64).await;
 }

@@ -10,11 +10,7 @@ use super::Sqs;
 use crate::stage::{Stage, Worker};
 
 /// A worker for every Node of the storm, and a rate limit that it never reaches.
-pub const TUNED: &[&str] = &[
-    "--workers=200",
-    "--kube-api-qps=1000",
-    "--kube-api-burst=2000",
-];
+pub const TUNED: &[&str] = &["--workers=200", "--kube-api-qps=1000", "--kube-api-burst=2000"];
 
 const MANAGED_TAG: &str = "aws-node-termination-handler/managed";
 
@@ -67,10 +63,7 @@ impl Nth {
         let mut process = Process::spawn("nth", command, &workdir);
         let polls = async || !sqs.aws.calls_to("ReceiveMessage").is_empty();
         process.until("polls the queue", polls).await;
-        Self {
-            process,
-            _workdir: workdir,
-        }
+        Self { process, _workdir: workdir }
     }
 }
 

@@ -26,10 +26,7 @@ impl DelayLine {
         let address = address.to_owned();
         let (port, accepting) =
             listen(move |client| connect(client, address.clone(), round_trip)).await;
-        Self {
-            url: format!("{scheme}://127.0.0.1:{port}"),
-            _accepting: accepting,
-        }
+        Self { url: format!("{scheme}://127.0.0.1:{port}"), _accepting: accepting }
     }
 }
 

@@ -43,20 +43,14 @@ impl Front {
     /// Holds each request back for `delay`.
     pub async fn start(plane: &ControlPlane, cluster: &str, delay: Duration) -> Self {
         let tls = acceptor(plane);
-        let view = Arc::new(View {
-            upstream: plane.client(),
-            cluster: cluster.to_owned(),
-            delay,
-        });
+        let view = Arc::new(View { upstream: plane.client(), cluster: cluster.to_owned(), delay });
         let listening = listen(move |connection| {
             let (tls, view) = (tls.clone(), view.clone());
             async move {
                 if let Ok(connection) = tls.accept(connection).await {
                     let service = service_fn(|request| view.clone().forward(request));
                     let server = http1::Builder::new();
-                    _ = server
-                        .serve_connection(TokioIo::new(connection), service)
-                        .await;
+                    _ = server.serve_connection(TokioIo::new(connection), service).await;
                 }
             }
         });

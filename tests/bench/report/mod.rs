@@ -40,8 +40,7 @@ pub struct Section {
 impl Report {
     pub fn new(options: &Options) -> Self {
         let mut git = Command::new("git");
-        git.current_dir(in_repository("."))
-            .args(["describe", "--always", "--dirty"]);
+        git.current_dir(in_repository(".")).args(["describe", "--always", "--dirty"]);
         let version_of = |name| first_line(Command::new(tool(name)).arg("--version"));
         let mut versions = vec![
             format!("spotdrain {}", first_line(&mut git)),
@@ -73,13 +72,7 @@ impl Report {
     }
 
     pub fn heading(&self) -> String {
-        let Hardware {
-            cpu,
-            cores,
-            memory_gib,
-            kernel,
-            load_average,
-        } = &self.hardware;
+        let Hardware { cpu, cores, memory_gib, kernel, load_average } = &self.hardware;
         format!(
             "{cores} cores of {cpu}, {memory_gib:.0} GiB, Linux {kernel}; load {load_average} at \
              the start.\n{}. Scale {}.",

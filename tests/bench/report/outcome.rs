@@ -40,22 +40,14 @@ pub(super) enum Verdict {
 
 impl Outcome {
     pub fn new(title: impl ToString) -> Self {
-        Self {
-            title: title.to_string(),
-            rows: Vec::new(),
-            goals: Vec::new(),
-        }
+        Self { title: title.to_string(), rows: Vec::new(), goals: Vec::new() }
     }
 
     pub fn add(&mut self, row: impl ToString, sample: Sample) {
         let name = row.to_string();
         let known = self.rows.iter().position(|row| row.name == name);
         let index = known.unwrap_or_else(|| {
-            self.rows.push(Row {
-                name,
-                figures: BTreeMap::new(),
-                runs: Vec::new(),
-            });
+            self.rows.push(Row { name, figures: BTreeMap::new(), runs: Vec::new() });
             self.rows.len() - 1
         });
         self.rows[index].add(sample);

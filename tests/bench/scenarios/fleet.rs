@@ -35,10 +35,7 @@ pub async fn run(options: &Options) -> Outcome {
     let mut outcome = Outcome::new(format!(
         "{clusters} workload clusters, one dead and one slow by {SLOW_BY:?}; a warning in a third"
     ));
-    let (alone, among) = (
-        "spotdrain, 1 cluster",
-        format!("spotdrain, {clusters} clusters"),
-    );
+    let (alone, among) = ("spotdrain, 1 cluster", format!("spotdrain, {clusters} clusters"));
     if !options.among(&[Contender::Spotdrain]).is_empty() {
         let runs = options.runs(9);
         let mut fleet = Fleet::start().await;
@@ -55,18 +52,14 @@ pub async fn run(options: &Options) -> Outcome {
         add_pods(&fleet.workload, &slow, STOP_TIME).await;
         for index in 3..clusters {
             let name = format!("other-{index}");
-            fleet
-                .add_cluster(&name, Duration::ZERO, NODES_PER_CLUSTER)
-                .await;
+            fleet.add_cluster(&name, Duration::ZERO, NODES_PER_CLUSTER).await;
         }
         until_connected(&spotdrain, clusters - 1).await;
         for (run, doomed) in measured[runs..].chunks(1).enumerate() {
             let ahead = [&dead[run], &slow[run]].map(|one| notice::spot_warning(&one.instance));
             let mut sample = fleet.drain(&spotdrain, &sqs, &ahead, doomed).await;
             if run + 1 == runs {
-                let kept = fleet
-                    .machines_not_deleted(&[&dead[..], &slow].concat())
-                    .await;
+                let kept = fleet.machines_not_deleted(&[&dead[..], &slow].concat()).await;
                 sample.set(Figure::MachinesNotDeleted, kept as f64);
             }
             outcome.add(&among, sample);
@@ -87,11 +80,7 @@ impl Fleet {
             Stage::management(ControlPlaneOptions::default(), Duration::ZERO),
             ControlPlane::start(ControlPlaneOptions::default()),
         );
-        Self {
-            fronts: Vec::new(),
-            management,
-            workload,
-        }
+        Self { fronts: Vec::new(), management, workload }
     }
 
     async fn add_cluster(&mut self, name: &str, delay: Duration, nodes: usize) -> Vec<Worker> {
@@ -106,10 +95,7 @@ impl Fleet {
 
     async fn add_behind(&mut self, front: Front, name: &str, nodes: usize) -> Vec<Worker> {
         let both = (&self.management.plane, &self.workload);
-        cluster(name)
-            .kubeconfig(&front.kubeconfig)
-            .create(&both)
-            .await;
+        cluster(name).kubeconfig(&front.kubeconfig).create(&both).await;
         self.fronts.push(front);
         for_each(0..nodes, async |index| {
             let node = node(&format!("{name}-{index}"));

@@ -20,9 +20,7 @@ const IMAGES: usize = 25;
 
 pub async fn run(options: &Options) -> Outcome {
     let nodes = options.scaled(5000, 10);
-    let mut outcome = Outcome::new(format!(
-        "{nodes} Machines and Nodes, idle for {WATCHED_FOR:?}"
-    ));
+    let mut outcome = Outcome::new(format!("{nodes} Machines and Nodes, idle for {WATCHED_FOR:?}"));
     for contender in options.among(&[Contender::Spotdrain]) {
         let stage = Stage::start(Duration::ZERO).await;
         let workers = for_each(0..nodes, async |index| add_worker(&stage, index).await).await;
@@ -72,10 +70,8 @@ async fn add_worker(stage: &Stage, index: usize) -> Worker {
     let images: Value = (0..IMAGES)
         .map(|image| {
             let repository = format!("registry.example.com/team/service-{image}");
-            let names = [
-                format!("{repository}@sha256:{image:064x}"),
-                format!("{repository}:v1.2.3"),
-            ];
+            let names =
+                [format!("{repository}@sha256:{image:064x}"), format!("{repository}:v1.2.3")];
             json!({"names": names, "sizeBytes": 100_000_000})
         })
         .collect();
@@ -91,10 +87,6 @@ async fn add_worker(stage: &Stage, index: usize) -> Worker {
         .with(json!({"status": {"images": images}}))
         .create(&stage.plane)
         .await;
-    machine(&name)
-        .of_deployment("workers")
-        .on(&node)
-        .create(&stage.plane)
-        .await;
+    machine(&name).of_deployment("workers").on(&node).create(&stage.plane).await;
     Worker::of(&node)
 }

@@ -74,18 +74,13 @@ fn titled(title: &str, latency: Duration) -> Outcome {
 
 /// The peers are measured once, without latency.
 fn contenders_at(options: &Options, latency: Duration) -> Vec<Contender> {
-    options.among(if latency.is_zero() {
-        Contender::ALL
-    } else {
-        Contender::WITHOUT_PEERS
-    })
+    options.among(if latency.is_zero() { Contender::ALL } else { Contender::WITHOUT_PEERS })
 }
 
 /// One contender a turn, but those that spend the scenario waiting share one.
 fn turns(contenders: &[Contender], waiting: &[Contender]) -> Vec<Vec<Contender>> {
-    let (shared, alone): (Vec<_>, Vec<_>) = contenders
-        .iter()
-        .partition(|contender| waiting.contains(contender));
+    let (shared, alone): (Vec<_>, Vec<_>) =
+        contenders.iter().partition(|contender| waiting.contains(contender));
     let mut turns: Vec<_> = alone.into_iter().map(|one| vec![one]).collect();
     let place = contenders.iter().position(|one| waiting.contains(one));
     if let Some(place) = place {

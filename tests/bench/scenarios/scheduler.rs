@@ -35,10 +35,7 @@ async fn meet(options: &Options, contender: Contender, nodes: usize) -> Sample {
     let replicas = nodes * REPLICAS_PER_NODE;
     let stage = Stage::with_controllers().await;
     let doomed = stage.add_workers("doomed", nodes).await;
-    deployment("web")
-        .replicas(replicas as u32)
-        .create(&stage.plane)
-        .await;
+    deployment("web").replicas(replicas as u32).create(&stage.plane).await;
     let survivor = stage.add_workers("survivor", 1).await.remove(0).name;
     let all_serve = |seen: &Replicas| seen.serving.len() == replicas;
     let observer = Observer::start(&stage.plane.pods(), all_serve).await;

@@ -26,11 +26,7 @@ const FLOOD_GROWTH: usize = 5;
 const NOISE: f64 = 1.1;
 
 pub async fn run(options: &Options, latency: Duration) -> Outcome {
-    let nodes = if latency.is_zero() {
-        STORM_NODES
-    } else {
-        STORM_NODES_WITH_LATENCY
-    };
+    let nodes = if latency.is_zero() { STORM_NODES } else { STORM_NODES_WITH_LATENCY };
     let nodes = options.scaled(nodes, 2);
     let title = format!(
         "{nodes} warnings at once, {PODS_PER_NODE} pods each that take {STORM_STOP_TIME:?} to stop"

@@ -106,9 +106,7 @@ impl World {
             Mishap::ApiServerSlow(side) => _ = self.plane(side).proxy().on_any().delay(millis(400)),
             Mishap::ApiServerOverloaded(side) => {
                 let calls = self.plane(side).proxy().on_any();
-                calls
-                    .answer_header("retry-after", "1")
-                    .answer(429, "Too many requests");
+                calls.answer_header("retry-after", "1").answer(429, "Too many requests");
             }
             Mishap::AnswersHeldBack(side) => _ = self.plane(side).proxy().on_write("").hold_after(),
             Mishap::WatchesExpire(side) => self.plane(side).proxy().expire_watches(""),
@@ -133,10 +131,7 @@ impl World {
         }
         self.scene.management().proxy().lift_all();
         self.scene.workload().proxy().lift_all();
-        if struck
-            .iter()
-            .any(|mishap| matches!(mishap, Mishap::TokenExpires))
-        {
+        if struck.iter().any(|mishap| matches!(mishap, Mishap::TokenExpires)) {
             self.tokens = (self.tokens.1, self.tokens.0);
             self.scene.set_workload_user(self.tokens.0).await;
             self.scene.expire_workload_token(self.tokens.1);

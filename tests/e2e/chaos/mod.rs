@@ -29,10 +29,7 @@ async fn under_random_faults_no_notice_is_lost_no_bystander_is_touched_and_no_de
     let mut sent = 0;
     for number in 1..=setting("SPOTDRAIN_CHAOS_ROUNDS", ROUNDS) {
         let round = planner.next_round();
-        println!(
-            "chaos: round {number}: {:?}",
-            round.mishaps().collect::<Vec<_>>()
-        );
+        println!("chaos: round {number}: {:?}", round.mishaps().collect::<Vec<_>>());
         let victims = world.scene.victims(&format!("r{number}n"), VICTIMS).await;
         sent += play(&mut world, &round, &victims).await;
         check(&mut world, &victims).await;
@@ -75,26 +72,18 @@ async fn check(world: &mut World, victims: &[Victim]) {
 }
 
 /// As Cluster API would. Every evacuation must then close, or a long run would pile them up.
-async fn clear_away(
-    World {
-        scene, spotdrain, ..
-    }: &World,
-    victims: &[Victim],
-) {
+async fn clear_away(World { scene, spotdrain, .. }: &World, victims: &[Victim]) {
     join_all(victims.iter().map(async |victim| {
         scene.nodes().remove(&victim.name).await;
         scene.machines().remove(&victim.name).await;
     }))
     .await;
     until_indexed(spotdrain, 0).await;
-    spotdrain
-        .until_metric("spotdrain_open_interruptions", &[], 0)
-        .await;
+    spotdrain.until_metric("spotdrain_open_interruptions", &[], 0).await;
 }
 
 fn setting(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |text| {
-        text.parse()
-            .unwrap_or_else(|_| panic!("{variable} must be a whole number"))
+        text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number"))
     })
 }

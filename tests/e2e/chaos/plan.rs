@@ -39,9 +39,9 @@ impl Message {
             Self::Warning => victim.warning.body(),
             Self::WarningThroughSns => victim.warning.clone().through_sns().body(),
             Self::Rebalance => notice::rebalance(&victim.instance).body(),
-            Self::Running => notice::state_change(&victim.instance, "running")
-                .ago(secs(600))
-                .body(),
+            Self::Running => {
+                notice::state_change(&victim.instance, "running").ago(secs(600)).body()
+            }
             Self::Foreign => foreign_warning().body(),
             Self::Unreadable => "not JSON".to_owned(),
         }
@@ -79,10 +79,7 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(seed: u64) -> Self {
-        Self {
-            random: Rng::with_seed(seed),
-            deck: Vec::new(),
-        }
+        Self { random: Rng::with_seed(seed), deck: Vec::new() }
     }
 
     pub fn next_round(&mut self) -> Round {

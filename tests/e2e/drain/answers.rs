@@ -80,20 +80,14 @@ async fn a_pod_whose_eviction_can_never_succeed_still_gets_its_signal_at_its_las
     let second = budget("twice").with(json!({"metadata": {"name": "twice-more"}}));
     second.min_available(0).create(&stack).await;
     pod("unanswered").on("a").grace(60).create(&stack).await;
-    stack
-        .proxy()
-        .on("POST", &eviction_path("unanswered"))
-        .hang();
+    stack.proxy().on("POST", &eviction_path("unanswered")).hang();
     // No namespace controller runs, so this one stays Terminating, and its evictions get a 403.
     stack.create_namespace("closing").await;
     let leftover = pod("leftover").in_namespace("closing").on("a").grace(60);
     leftover.create(&stack).await;
     stack.objects(NAMESPACE).delete("closing").await;
     let closing = stack.pods().in_namespace("closing");
-    eventually("evictions are forbidden", async || {
-        closing.evict("no-such-pod").await == 403
-    })
-    .await;
+    eventually("evictions are forbidden", async || closing.evict("no-such-pod").await == 403).await;
     let spotdrain = stack.spotdrain().start().await;
 
     let last_moment = warn_with_last_moment_in(&stack, &doomed, secs(6));

@@ -13,10 +13,7 @@ const FALLBACK: Duration = secs(5);
 #[tokio::test]
 async fn when_a_budget_opens_only_as_many_ask_as_it_has_room_for_the_earliest_last_moment_first() {
     let stack = with_budgets().start().await;
-    let doomed = [
-        node("a").create(&stack).await,
-        node("b").create(&stack).await,
-    ];
+    let doomed = [node("a").create(&stack).await, node("b").create(&stack).await];
     // The longest grace has the earliest last moment. The line zigzags between the Nodes, and
     // follows neither the names nor the order of creation.
     let line = ["web-4", "web-1", "web-5", "web-0", "web-3", "web-2"];
@@ -77,10 +74,7 @@ async fn without_the_watch_a_refused_eviction_is_still_tried_every_five_seconds(
     let doomed = node("a").create(&stack).await;
     held_pod(&stack, "web", "a", 10).await;
     for verb in ["list", "watch"] {
-        stack
-            .management()
-            .revoke(verb, "poddisruptionbudgets")
-            .await;
+        stack.management().revoke(verb, "poddisruptionbudgets").await;
     }
     let spotdrain = stack.spotdrain().start().await;
 

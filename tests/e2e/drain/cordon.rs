@@ -86,19 +86,14 @@ async fn forbid_taints(stack: &Stack, node: &str) {
             {"expression": "!has(object.spec.taints)", "message": "taints are the platform team's"},
         ],
     }});
-    objects("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
-        .create(policy)
-        .await;
+    objects("ValidatingAdmissionPolicy", "validatingadmissionpolicies").create(policy).await;
     let binding = json!({
         "metadata": {"name": "no-taints"},
         "spec": {"policyName": "no-taints", "validationActions": ["Deny"]},
     });
-    objects(
-        "ValidatingAdmissionPolicyBinding",
-        "validatingadmissionpolicybindings",
-    )
-    .create(binding)
-    .await;
+    objects("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
+        .create(binding)
+        .await;
 
     let taint = json!({"spec": {"taints": [{"key": "probe", "effect": "NoSchedule"}]}});
     eventually("the policy is in force", async || {

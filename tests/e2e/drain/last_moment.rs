@@ -100,7 +100,5 @@ async fn an_annotation_spares_one_pod_the_override_and_it_is_reported_lost() {
     let event = stack.until_event(NODE, "a", "EvacuationFailed").await;
     assert_mentions(&event["message"], &["1 lost", "default/spared"]);
     let lost = [("fate", "lost")];
-    spotdrain
-        .until_metric("spotdrain_pods_total", &lost, 1)
-        .await;
+    spotdrain.until_metric("spotdrain_pods_total", &lost, 1).await;
 }

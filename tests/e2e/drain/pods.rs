@@ -8,11 +8,7 @@ use super::support::*;
 async fn the_nodes_own_pods_stay_and_finished_or_pending_ones_go_whatever_their_budget() {
     let stack = with_budgets().start().await;
     let doomed = node("a").create(&stack).await;
-    pod("logs")
-        .on("a")
-        .of_daemon_set("logs")
-        .create(&stack)
-        .await;
+    pod("logs").on("a").of_daemon_set("logs").create(&stack).await;
     pod("static").on("a").mirror().create(&stack).await;
     pod("neighbour").on("b").create(&stack).await;
     let job = |name| pod(name).on("a").app("job");
@@ -44,10 +40,7 @@ async fn a_pod_with_a_finalizer_is_signalled_once_and_is_gone_only_when_its_uid_
     until_stopped(&stack, "kept").await;
     stack.pods().until_gone("slow").await;
     let kept = stack.pods().get("kept").await;
-    assert_eq!(
-        kept["metadata"]["finalizers"],
-        json!(["example.com/backup"])
-    );
+    assert_eq!(kept["metadata"]["finalizers"], json!(["example.com/backup"]));
     let released = Timestamp::now();
     let no_finalizer = json!({"metadata": {"finalizers": null}});
     stack.pods().patch("kept", no_finalizer).await;

@@ -12,11 +12,7 @@ async fn the_log_the_events_and_the_metrics_tell_the_same_result() {
     for (name, grace) in [("one", 5), ("two", 5), ("lengthy", 600)] {
         pod(name).on("a").grace(grace).create(&stack).await;
     }
-    pod("logs")
-        .on("a")
-        .of_daemon_set("logs")
-        .create(&stack)
-        .await;
+    pod("logs").on("a").of_daemon_set("logs").create(&stack).await;
     let db = pod("db-0").on("a").app("db").grace(600).stops_in(secs(2));
     db.create(&stack).await;
     full_budget(&stack, "db", 1).await;
@@ -40,10 +36,7 @@ async fn the_log_the_events_and_the_metrics_tell_the_same_result() {
     let emptied = warning.deadline() - span("seconds_to_spare");
     let moments = [sent, cordoned, last_signal, emptied, result.time()];
     let in_order = |[earlier, later]: [Timestamp; 2]| earlier <= later + millis(1);
-    assert!(
-        moments.is_sorted_by(|a, b| in_order([*a, *b])),
-        "{moments:?}"
-    );
+    assert!(moments.is_sorted_by(|a, b| in_order([*a, *b])), "{moments:?}");
     let overridden = until_deletion(&stack, "pods", "db-0").await.at;
     assert!(in_order([overridden, last_signal]));
     assert!(in_order([until_stopped(&stack, "db-0").await, emptied]));
@@ -62,12 +55,9 @@ async fn the_log_the_events_and_the_metrics_tell_the_same_result() {
     }
 
     let metrics = spotdrain.metrics().await;
-    for (fate, count) in [
-        ("evicted", 3.0),
-        ("overridden", 1.0),
-        ("cut-short", 2.0),
-        ("skipped", 1.0),
-    ] {
+    for (fate, count) in
+        [("evicted", 3.0), ("overridden", 1.0), ("cut-short", 2.0), ("skipped", 1.0)]
+    {
         let counted = metrics.sum("spotdrain_pods_total", &[("fate", fate)]);
         assert_eq!(counted, count, "{fate}");
     }
@@ -86,21 +76,14 @@ async fn the_log_the_events_and_the_metrics_tell_the_same_result() {
 
 #[tokio::test]
 async fn a_failed_step_holds_up_no_later_one_is_retried_and_is_never_reported_as_success() {
-    let stack = Stack::builder()
-        .cluster_api(V1Beta2)
-        .proxied()
-        .start()
-        .await;
+    let stack = Stack::builder().cluster_api(V1Beta2).proxied().start().await;
     let mut doomed = Vec::new();
     for name in ["uncordoned", "undeleted"] {
         let node = node(name).create(&stack).await;
         doomed.push(machine(name).on(&node).create(&stack).await);
         pod(name).on(name).create(&stack).await;
     }
-    for (method, path) in [
-        ("PATCH", "/nodes/uncordoned"),
-        ("DELETE", "/machines/undeleted"),
-    ] {
+    for (method, path) in [("PATCH", "/nodes/uncordoned"), ("DELETE", "/machines/undeleted")] {
         let calls = stack.proxy().on(method, path);
         calls.fail(500, "InternalError", "etcd is away");
     }
@@ -114,21 +97,13 @@ async fn a_failed_step_holds_up_no_later_one_is_retried_and_is_never_reported_as
         let fields = json!({"result": "failed", "level": "WARN", "evicted": 1});
         let result = until_result(&spotdrain, machine, fields).await;
         assert_mentions(&result["problems"], &[step, "etcd is away"]);
-        stack
-            .until_event(MACHINE, machine.name(), "EvacuationFailed")
-            .await;
+        stack.until_event(MACHINE, machine.name(), "EvacuationFailed").await;
     }
     assert!(stack.machines().get("uncordoned").await.is_deleting());
 
     stack.proxy().lift_all();
-    stack
-        .nodes()
-        .until("uncordoned", "is cordoned", Object::is_cordoned)
-        .await;
-    stack
-        .machines()
-        .until("undeleted", "is deleting", Object::is_deleting)
-        .await;
+    stack.nodes().until("uncordoned", "is cordoned", Object::is_cordoned).await;
+    stack.machines().until("undeleted", "is deleting", Object::is_deleting).await;
     let metrics = spotdrain.metrics().await;
     let failed = [("result", "failed")];
     assert_eq!(metrics.sum("spotdrain_results_total", &failed), 2.0);

@@ -99,10 +99,8 @@ pub async fn until_overridden(stack: &Stack, pod: &str, last_moment: Timestamp) 
 }
 
 pub async fn until_stopped(stack: &Stack, pod: &str) -> Timestamp {
-    eventually(&format!("pod {pod} has stopped"), async || {
-        stack.kubelet().signal(pod)?.stopped_at
-    })
-    .await
+    eventually(&format!("pod {pod} has stopped"), async || stack.kubelet().signal(pod)?.stopped_at)
+        .await
 }
 
 /// The names of all pods that have had a signal, in alphabetical order.

@@ -21,9 +21,7 @@ async fn a_warning_that_comes_while_the_api_server_is_down_is_kept_until_it_has_
     assert_eq!(scene.aws.messages().len(), 1);
     scene.management().start_api_server().await;
 
-    scene
-        .until_resumed(&waiting, Timestamp::now(), "the API server was ready")
-        .await;
+    scene.until_resumed(&waiting, Timestamp::now(), "the API server was ready").await;
     scene.release(&draining).await;
     let newcomer = scene.victim("c").await;
     scene.warn(&newcomer);
@@ -49,10 +47,7 @@ async fn a_slow_api_server_that_leaves_calls_unanswered_costs_no_deadline() {
         proxy.on("DELETE", "/machines/n2").times(1).hang(),
         proxy.on("POST", "/pods/n3-0/eviction").hang(),
     ];
-    let warnings: Vec<_> = victims
-        .iter()
-        .map(|victim| victim.warning.follow_up())
-        .collect();
+    let warnings: Vec<_> = victims.iter().map(|victim| victim.warning.follow_up()).collect();
 
     scene.aws.send_all(&warnings);
 
@@ -83,15 +78,11 @@ async fn every_kind_of_call_waits_as_long_as_retry_after_asks() {
     ];
     for (method, target) in calls {
         let twice = scene.proxy().on(method, target).times(2);
-        twice
-            .answer_header("retry-after", "3")
-            .answer(429, "Too many requests");
+        twice.answer_header("retry-after", "3").answer(429, "Too many requests");
     }
     let sent = Timestamp::now();
 
-    scene
-        .aws
-        .send_all(victims.iter().map(|victim| &victim.warning));
+    scene.aws.send_all(victims.iter().map(|victim| &victim.warning));
 
     for (victim, (_, target)) in victims.iter().zip(calls) {
         scene.until_evacuated(victim).await;
@@ -141,32 +132,20 @@ async fn with_cluster_apis_webhook_down_machines_are_still_deleted_and_annotated
     let victim = scene.victim("a").await;
     let refusal = "Internal error occurred: failed calling webhook \
                    \"default.machine.cluster.x-k8s.io\": connection refused";
-    let webhook = scene
-        .proxy()
-        .on("PATCH", "/machines/")
-        .fail(500, "InternalError", refusal);
+    let webhook = scene.proxy().on("PATCH", "/machines/").fail(500, "InternalError", refusal);
 
     scene.warn(&victim);
 
     scene.until_evacuated(&victim).await;
-    spotdrain
-        .until_logged("evacuation ended", &[("result", "drained")])
-        .await;
-    scene
-        .aws
-        .send(&notice::state_change(&victim.instance, "terminated"));
+    spotdrain.until_logged("evacuation ended", &[("result", "drained")]).await;
+    scene.aws.send(&notice::state_change(&victim.instance, "terminated"));
     scene.aws.until_queue_is_empty().await;
-    let failure = spotdrain
-        .until_logged("a step failed", &[("step", "write-machine")])
-        .await;
+    let failure = spotdrain.until_logged("a step failed", &[("step", "write-machine")]).await;
     assert!(failure["error"].as_str().unwrap().contains("webhook"));
 
     webhook.lift();
     let exclusion = "machine.cluster.x-k8s.io/exclude-node-draining";
     let is_excluded = |machine: &Object| machine.annotation(exclusion).is_some();
-    scene
-        .machines()
-        .until("a", "is not waited for", is_excluded)
-        .await;
+    scene.machines().until("a", "is not waited for", is_excluded).await;
     scene.assert_no_harm(&mut spotdrain).await;
 }

@@ -19,9 +19,7 @@ async fn a_clock_that_steps_forward_past_a_last_moment_does_not_sleep_through_it
 
     clock.set_offset(LAST_MOMENT.cast_signed());
 
-    scene
-        .until_resumed(&victim, Timestamp::now(), "the clock stepped forward")
-        .await;
+    scene.until_resumed(&victim, Timestamp::now(), "the clock stepped forward").await;
     for pod in &victim.pods {
         let signal = scene.kubelet().signal(pod).unwrap();
         assert!(!signal.was_eviction());
@@ -41,21 +39,15 @@ async fn a_clock_that_steps_back_an_hour_stalls_no_retry_and_no_new_notice() {
     let evictions = scene.proxy().on("POST", "/pods/b-");
     let failure = evictions.fail(500, "InternalError", "etcd is away");
     scene.warn(&failing);
-    spotdrain
-        .until_logged("a step failed", &[("step", "evict")])
-        .await;
+    spotdrain.until_logged("a step failed", &[("step", "evict")]).await;
 
     clock.set_offset(-HOUR.cast_signed());
     let stepped = Timestamp::now();
     failure.lift();
     scene.release(&blocked).await;
-    scene
-        .aws
-        .send_all(burst.iter().map(|victim| &victim.warning));
+    scene.aws.send_all(burst.iter().map(|victim| &victim.warning));
 
-    scene
-        .until_resumed(&failing, stepped, "the clock stepped back")
-        .await;
+    scene.until_resumed(&failing, stepped, "the clock stepped back").await;
     for victim in burst.iter().chain([&blocked, &failing]) {
         scene.until_evacuated(victim).await;
         scene.assert_evicted(victim);

@@ -34,10 +34,7 @@ impl Issuer {
 
     fn serving(&self, launch: Launch) -> Launch {
         let (config, issued) = (self.0.path().join("config"), self.0.path().join("issued"));
-        let profile = format!(
-            "[default]\ncredential_process = cat '{}'\n",
-            issued.display()
-        );
+        let profile = format!("[default]\ncredential_process = cat '{}'\n", issued.display());
         fs::write(&config, profile).unwrap();
         launch
             .without_env("AWS_ACCESS_KEY_ID")
@@ -63,9 +60,7 @@ async fn credentials_that_run_out_while_their_issuer_is_down_are_renewed_once_it
     scene.warn(&victim);
     issuer.issue("second", Timestamp::now() + secs(3600));
 
-    scene
-        .until_resumed(&victim, Timestamp::now(), "new credentials were issued")
-        .await;
+    scene.until_resumed(&victim, Timestamp::now(), "new credentials were issued").await;
     scene.assert_no_harm(&mut spotdrain).await;
     assert_eq!(scene.aws.calls().pop().unwrap().access_key, "second");
 }
@@ -84,12 +79,6 @@ async fn credentials_that_aws_calls_expired_before_their_time_are_loaded_afresh(
     scene.warn(&victim);
     issuer.issue("second", expiry);
 
-    scene
-        .until_resumed(
-            &victim,
-            Timestamp::now(),
-            "refused credentials were replaced",
-        )
-        .await;
+    scene.until_resumed(&victim, Timestamp::now(), "refused credentials were replaced").await;
     scene.assert_no_harm(&mut spotdrain).await;
 }

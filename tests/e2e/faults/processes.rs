@@ -25,18 +25,12 @@ async fn after_a_kill_work_resumes_from_the_record_or_from_a_message_hidden_for_
     let started = Timestamp::now();
     spotdrain.respawn();
 
-    scene
-        .until_resumed(&recorded, started, "a start, from the record")
-        .await;
-    scene
-        .until_resumed(&unrecorded, started, "a start, from the message")
-        .await;
+    scene.until_resumed(&recorded, started, "a start, from the record").await;
+    scene.until_resumed(&unrecorded, started, "a start, from the message").await;
     scene.assert_evicted(&recorded);
     let receives = scene.aws.calls_to("ReceiveMessage");
     let asked_on_receipt = receives.into_iter().map(|call| call.params);
-    let asked_later = hidings()
-        .into_iter()
-        .map(|call| call.params["Entries"][0].clone());
+    let asked_later = hidings().into_iter().map(|call| call.params["Entries"][0].clone());
     for asked in asked_on_receipt.chain(asked_later) {
         assert!(asked["VisibilityTimeout"].as_u64().unwrap() < 5, "{asked}");
     }
@@ -63,9 +57,7 @@ async fn two_replicas_share_a_wave_and_hand_over_a_drain_with_one_start_and_one_
     assert!(old.terminate().await.success());
     scene.release(handed_over).await;
     scene.until_evacuated(handed_over).await;
-    scene
-        .until_event(NODE, &handed_over.name, "Evacuated")
-        .await;
+    scene.until_event(NODE, &handed_over.name, "Evacuated").await;
     scene.assert_no_harm(&mut new).await;
     assert!(new.terminate().await.success());
 
@@ -75,10 +67,9 @@ async fn two_replicas_share_a_wave_and_hand_over_a_drain_with_one_start_and_one_
     for victim @ Victim { name, .. } in &victims {
         scene.assert_evicted(victim);
         let events = scene.events(NODE, name).await;
-        for (line, reason) in [
-            ("evacuation started", "Evacuating"),
-            ("evacuation ended", "Evacuated"),
-        ] {
+        for (line, reason) in
+            [("evacuation started", "Evacuating"), ("evacuation ended", "Evacuated")]
+        {
             let lines = [&old, &new].map(|replica| replica.logged(line, &[("node", name)]));
             assert_eq!(lines.concat().len(), 1, "{name}: {line}: {lines:?}");
             let events = events.iter().filter(|event| event["reason"] == reason);

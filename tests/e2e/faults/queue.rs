@@ -11,9 +11,7 @@ use super::scene::{Scene, foreign_warning, until_indexed, until_unready};
 async fn while_sqs_is_unreachable_drains_go_on_and_a_start_waits_for_it() {
     let scene = Scene::start(Stack::builder()).await;
     let relay = Relay::to(&scene.aws).await;
-    let [draining, waiting, late] = &scene.victims("n", 3).await[..] else {
-        unreachable!()
-    };
+    let [draining, waiting, late] = &scene.victims("n", 3).await[..] else { unreachable!() };
     let mut spotdrain = relay.in_front_of(scene.spotdrain()).start().await;
     scene.begin_blocked_drain(draining).await;
 
@@ -23,9 +21,7 @@ async fn while_sqs_is_unreachable_drains_go_on_and_a_start_waits_for_it() {
     scene.release(draining).await;
     scene.until_evacuated(draining).await;
     relay.mend();
-    scene
-        .until_resumed(waiting, Timestamp::now(), "SQS was reachable")
-        .await;
+    scene.until_resumed(waiting, Timestamp::now(), "SQS was reachable").await;
 
     spotdrain.kill();
     relay.cut();
@@ -59,9 +55,7 @@ async fn sqs_that_fails_or_throttles_is_retried_neither_in_a_tight_loop_nor_ever
         .await;
         scene.aws.heal();
 
-        scene
-            .until_resumed(&victim, Timestamp::now(), &format!("SQS' last {fault:?}"))
-            .await;
+        scene.until_resumed(&victim, Timestamp::now(), &format!("SQS' last {fault:?}")).await;
         for pair in failed.windows(2) {
             let gap = pair[1].at.duration_since(pair[0].at).unsigned_abs();
             assert!((millis(100)..secs(12)).contains(&gap), "{gap:?}");
@@ -82,15 +76,10 @@ async fn a_poll_and_a_delete_that_are_never_answered_are_given_up_and_made_again
 
     scene.warn(&victim);
 
-    scene
-        .until_resumed(&victim, Timestamp::now(), "a poll hung")
-        .await;
+    scene.until_resumed(&victim, Timestamp::now(), "a poll hung").await;
     scene.assert_no_harm(&mut spotdrain).await;
     for step in ["receive", "acknowledge"] {
-        let errors = spotdrain
-            .metrics()
-            .await
-            .sum("spotdrain_errors_total", &[("step", step)]);
+        let errors = spotdrain.metrics().await.sum("spotdrain_errors_total", &[("step", step)]);
         assert!(errors >= 1.0, "{step}");
     }
 }
@@ -101,9 +90,7 @@ async fn what_a_batch_delete_leaves_behind_is_deleted_again_and_starts_nothing_t
     let mut spotdrain = scene.spotdrain().start().await;
     let victims = scene.victims("n", 4).await;
     until_indexed(&spotdrain, victims.len()).await;
-    scene
-        .aws
-        .fail_times("DeleteMessage", AwsFault::PartOfBatch, 4);
+    scene.aws.fail_times("DeleteMessage", AwsFault::PartOfBatch, 4);
 
     let mut notices = vec![foreign_warning(); 6];
     notices.extend(victims.iter().map(|victim| victim.warning.clone()));
@@ -111,20 +98,13 @@ async fn what_a_batch_delete_leaves_behind_is_deleted_again_and_starts_nothing_t
 
     for victim in &victims {
         scene.until_evacuated(victim).await;
-        spotdrain
-            .until_logged("evacuation ended", &[("node", &victim.name)])
-            .await;
+        spotdrain.until_logged("evacuation ended", &[("node", &victim.name)]).await;
     }
     scene.assert_no_harm(&mut spotdrain).await;
-    assert_eq!(
-        spotdrain.logged("evacuation started", &[]).len(),
-        victims.len()
-    );
+    assert_eq!(spotdrain.logged("evacuation started", &[]).len(), victims.len());
     // A message that was merely left to come back would have a new receipt.
     let deletes = scene.aws.calls_to("DeleteMessageBatch");
-    let entries = deletes
-        .iter()
-        .flat_map(|call| call.params["Entries"].as_array().unwrap());
+    let entries = deletes.iter().flat_map(|call| call.params["Entries"].as_array().unwrap());
     let mut seen = HashSet::new();
     let repeated = entries.filter(|entry| !seen.insert(entry["ReceiptHandle"].to_string()));
     assert!(repeated.count() > 0);

@@ -23,11 +23,7 @@ impl Relay {
                 tokio::spawn(carry(client, upstream.clone(), cuts.clone()));
             }
         });
-        Self {
-            url,
-            is_cut,
-            _accepting: AbortOnDropHandle::new(accepting),
-        }
+        Self { url, is_cut, _accepting: AbortOnDropHandle::new(accepting) }
     }
 
     pub fn in_front_of(&self, launch: Launch) -> Launch {

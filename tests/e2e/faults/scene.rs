@@ -38,10 +38,7 @@ impl Scene {
         let node = node(BYSTANDER).create(&stack).await;
         let machine = machine(BYSTANDER).on(&node).create(&stack).await;
         let pod = pod(BYSTANDER).on(BYSTANDER).create(&stack).await;
-        Self {
-            stack,
-            bystanders: [node, machine, pod],
-        }
+        Self { stack, bystanders: [node, machine, pod] }
     }
 
     pub async fn victim(&self, name: &str) -> Victim {
@@ -82,9 +79,7 @@ impl Scene {
     /// Rewrites the workload cluster's kubeconfig Secret.
     pub async fn set_workload_user(&self, user: User) {
         let kubeconfig = self.workload().kubeconfig(user);
-        self.management()
-            .set_kubeconfig_secret("default", CLUSTER_NAME, &kubeconfig)
-            .await;
+        self.management().set_kubeconfig_secret("default", CLUSTER_NAME, &kubeconfig).await;
     }
 
     pub fn expire_workload_token(&self, user: User) {
@@ -111,9 +106,7 @@ impl Scene {
         self.aws.send(&foreign_warning());
         eventually("a receive fails", async || {
             let receives = self.aws.calls_to("ReceiveMessage");
-            receives
-                .iter()
-                .any(|call| call.at > since && call.fault.is_some())
+            receives.iter().any(|call| call.at > since && call.fault.is_some())
         })
         .await;
     }
@@ -124,15 +117,11 @@ impl Scene {
                 && node.taint("spotdrain/evacuating").is_some()
                 && node.annotation("spotdrain/record").is_some()
         };
-        self.nodes()
-            .until(&victim.name, "is cordoned", is_recorded)
-            .await;
+        self.nodes().until(&victim.name, "is cordoned", is_recorded).await;
     }
 
     pub async fn until_machine_is_deleted(&self, victim: &Victim) {
-        self.machines()
-            .until(&victim.name, "is deleted", Object::is_deleting)
-            .await;
+        self.machines().until(&victim.name, "is deleted", Object::is_deleting).await;
     }
 
     /// The notice was not lost, and the deadline was kept. Returns the time of the last signal.
@@ -140,10 +129,7 @@ impl Scene {
         let mut last = Timestamp::MIN;
         for pod in &victim.pods {
             let signal = self.kubelet().until_signalled(pod).await;
-            assert!(
-                signal.at < victim.warning.deadline(),
-                "too late: {signal:?}"
-            );
+            assert!(signal.at < victim.warning.deadline(), "too late: {signal:?}");
             assert!(signal.grace > 0, "no time to stop: {signal:?}");
             last = last.max(signal.at);
         }
@@ -155,10 +141,7 @@ impl Scene {
     /// [`until_evacuated`](Self::until_evacuated), and prints how long that took from `since`.
     pub async fn until_resumed(&self, victim: &Victim, since: Timestamp, after: &str) {
         let took = self.until_evacuated(victim).await.duration_since(since);
-        println!(
-            "resumed: last signal {:.2} s after {after}",
-            took.as_secs_f64()
-        );
+        println!("resumed: last signal {:.2} s after {after}", took.as_secs_f64());
     }
 
     pub fn assert_evicted(&self, victim: &Victim) {
@@ -194,8 +177,6 @@ pub async fn until_unready(spotdrain: &Spotdrain) {
 pub async fn until_indexed(spotdrain: &Spotdrain, victims: usize) {
     for kind in ["node", "machine"] {
         let count = victims as u32 + 1;
-        spotdrain
-            .until_metric("spotdrain_indexed", &[("kind", kind)], count)
-            .await;
+        spotdrain.until_metric("spotdrain_indexed", &[("kind", kind)], count).await;
     }
 }

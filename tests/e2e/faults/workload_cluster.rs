@@ -13,14 +13,10 @@ async fn a_token_that_expires_in_the_middle_of_a_drain_is_replaced_from_its_secr
 
     scene.expire_workload_token(User::Spotdrain);
     scene.release(&victim).await;
-    spotdrain
-        .until_logged("a step failed", &[("step", "evict")])
-        .await;
+    spotdrain.until_logged("a step failed", &[("step", "evict")]).await;
     scene.set_workload_user(User::SpotdrainRenewed).await;
 
-    scene
-        .until_resumed(&victim, Timestamp::now(), "the Secret had a new token")
-        .await;
+    scene.until_resumed(&victim, Timestamp::now(), "the Secret had a new token").await;
     scene.assert_evicted(&victim);
     scene.assert_no_harm(&mut spotdrain).await;
 }
@@ -43,13 +39,8 @@ async fn without_a_usable_secret_the_machine_is_deleted_and_the_drain_follows_on
 
 async fn interrupt_until_mended(scene: &Scene, victim: &Victim, cause: &str) {
     let mut spotdrain = scene.spotdrain().start().await;
-    let complaint = spotdrain
-        .until_logged("cluster cannot be watched", &[])
-        .await;
-    assert!(
-        complaint["error"].as_str().unwrap().contains(cause),
-        "{complaint:?}"
-    );
+    let complaint = spotdrain.until_logged("cluster cannot be watched", &[]).await;
+    assert!(complaint["error"].as_str().unwrap().contains(cause), "{complaint:?}");
 
     scene.warn(victim);
     scene.until_machine_is_deleted(victim).await;

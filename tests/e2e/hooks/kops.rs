@@ -20,14 +20,8 @@ async fn on_kops_policy_hooks_take_no_turns_and_each_missing_permission_is_said_
     ] {
         stack.aws.fail(action, AwsFault::AccessDenied);
     }
-    let fresh = worker_without_machine("fresh")
-        .protected()
-        .create(&stack)
-        .await;
-    let late = worker_without_machine("late")
-        .protected()
-        .create(&stack)
-        .await;
+    let fresh = worker_without_machine("fresh").protected().create(&stack).await;
+    let late = worker_without_machine("late").protected().create(&stack).await;
     let warned = worker_without_machine("warned").create(&stack).await;
     let launch = stack.spotdrain().queue(&stack.aws.queue_arn());
     let spotdrain = launch.flag("--launch-hook", "join").start().await;
@@ -36,15 +30,8 @@ async fn on_kops_policy_hooks_take_no_turns_and_each_missing_permission_is_said_
     let joining = new_instance_id();
     let launch_hook = notice::launch_hook(&joining);
     let fresh_hook = notice::terminate_hook(fresh.id());
-    stack.aws.send_all([
-        &launch_hook,
-        &fresh_hook,
-        &notice::spot_warning(warned.id()),
-    ]);
-    assert_eq!(
-        deadline_of(&spotdrain, &fresh).await,
-        hard(fresh_hook.time() + secs(270))
-    );
+    stack.aws.send_all([&launch_hook, &fresh_hook, &notice::spot_warning(warned.id())]);
+    assert_eq!(deadline_of(&spotdrain, &fresh).await, hard(fresh_hook.time() + secs(270)));
 
     let late_hook = notice::terminate_hook(late.id()).ago(secs(262));
     stack.aws.send(&late_hook);
@@ -55,11 +42,7 @@ async fn on_kops_policy_hooks_take_no_turns_and_each_missing_permission_is_said_
     until_completed(&stack, &fresh_hook).await;
 
     eventually("the waiting message has come again", async || {
-        stack
-            .aws
-            .messages()
-            .iter()
-            .any(|message| message.receives >= 3)
+        stack.aws.messages().iter().any(|message| message.receives >= 3)
     })
     .await;
     node("joining").instance(&joining).create(&stack).await;
@@ -67,11 +50,7 @@ async fn on_kops_policy_hooks_take_no_turns_and_each_missing_permission_is_said_
     stack.aws.until_queue_is_empty().await;
 
     for without in ["queue attributes", "heartbeats", "hiding messages"] {
-        assert_eq!(
-            spotdrain.logged(WITHOUT, &[("without", without)]).len(),
-            1,
-            "{without}"
-        );
+        assert_eq!(spotdrain.logged(WITHOUT, &[("without", without)]).len(), 1, "{without}");
     }
     assert!(spotdrain.is_ready().await);
 }

@@ -25,19 +25,10 @@ async fn a_named_launch_hook_is_completed_when_its_node_is_ready_or_at_once_for_
     stack.aws.send(&joining);
     until_heartbeats(&stack, &joining, 1).await;
     let not_ready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
-    node("joining")
-        .instance(&instance)
-        .with(not_ready)
-        .create(&stack)
-        .await;
+    node("joining").instance(&instance).with(not_ready).create(&stack).await;
     spotdrain.restart().await;
     stack.aws.redeliver();
-    until_heartbeats(
-        &stack,
-        &joining,
-        stack.aws.hook(&joining).heartbeats.len() + 2,
-    )
-    .await;
+    until_heartbeats(&stack, &joining, stack.aws.hook(&joining).heartbeats.len() + 2).await;
     assert_eq!(stack.aws.hook(&joining).completed_at, None);
 
     stack.kubelet().set_ready("joining", "True").await;

@@ -15,17 +15,11 @@ pub async fn until_completed(stack: &Stack, hook: &Notice) -> Timestamp {
 
 pub async fn until_heartbeats(stack: &Stack, hook: &Notice, count: usize) {
     let what = format!("this hook has {count} heartbeats: {}", hook.event["detail"]);
-    eventually(&what, async || {
-        stack.aws.hook(hook).heartbeats.len() >= count
-    })
-    .await;
+    eventually(&what, async || stack.aws.hook(hook).heartbeats.len() >= count).await;
 }
 
 #[track_caller]
 fn assert_unanswered(stack: &Stack, hook: &Notice) {
     let state = stack.aws.hook(hook);
-    assert!(
-        state.heartbeats.is_empty() && state.completed_at.is_none(),
-        "{state:?}"
-    );
+    assert!(state.heartbeats.is_empty() && state.completed_at.is_none(), "{state:?}");
 }

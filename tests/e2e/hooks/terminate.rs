@@ -10,15 +10,9 @@ use crate::notices::{hours, stack_with_machines, unpaced, until_said};
 #[tokio::test]
 async fn a_hook_gets_heartbeats_through_a_restart_and_is_completed_once_the_slow_pod_is_gone() {
     let stack = stack_with_machines().await;
-    let slow = worker("slow")
-        .pod(|pod| pod.grace(60).stops_in(secs(3)))
-        .protected();
+    let slow = worker("slow").pod(|pod| pod.grace(60).stops_in(secs(3))).protected();
     let slow = slow.create(&stack).await;
-    let mut spotdrain = stack
-        .spotdrain()
-        .flag("--heartbeat-interval", "1s")
-        .start()
-        .await;
+    let mut spotdrain = stack.spotdrain().flag("--heartbeat-interval", "1s").start().await;
 
     let hooks = ["drain", "backup"].map(|name| notice::terminate_hook(slow.id()).hook_name(name));
     stack.aws.send_all(&hooks);
@@ -36,15 +30,10 @@ async fn a_hook_gets_heartbeats_through_a_restart_and_is_completed_once_the_slow
         assert!(signal.was_eviction() && signal.grace == 60, "{signal:?}");
         assert!(completed_at >= signal.stopped_at.expect("the pod is still stopping"));
     }
-    assert_eq!(
-        until_said(&spotdrain, "evacuation ended", &slow).await["result"],
-        "drained"
-    );
+    assert_eq!(until_said(&spotdrain, "evacuation ended", &slow).await["result"], "drained");
     expect(&[(&slow, Drained)]).await;
     let completed = [("transition", "terminate")];
-    spotdrain
-        .until_metric("spotdrain_hooks_completed_total", &completed, 2)
-        .await;
+    spotdrain.until_metric("spotdrain_hooks_completed_total", &completed, 2).await;
 }
 
 #[tokio::test]
@@ -56,9 +45,7 @@ async fn a_hook_is_answered_in_its_own_region_whichever_way_it_came() {
         ("straight", Notice::flat),
         ("eventbridge-sns", Notice::through_sns),
         ("straight-sns", |hook| hook.flat().through_sns()),
-        ("elsewhere", |hook| {
-            hook.with(json!({"region": "eu-west-1"}))
-        }),
+        ("elsewhere", |hook| hook.with(json!({"region": "eu-west-1"}))),
     ];
     let mut workers = Vec::new();
     for (name, _) in routes {
@@ -114,23 +101,14 @@ async fn only_open_hooks_of_ours_are_answered_even_for_an_instance_that_never_jo
     stack.aws.until_queue_is_empty().await;
     drop(spotdrain);
 
-    let spotdrain = stack
-        .spotdrain()
-        .flag("--terminate-hook", "ours,other")
-        .start()
-        .await;
+    let spotdrain = stack.spotdrain().flag("--terminate-hook", "ours,other").start().await;
     let unnamed = notice::terminate_hook(managed.id());
     assert_eq!(spotdrain.outcome_of(&stack.aws, &unnamed).await, "ignored");
     let ours = notice::terminate_hook(named.id()).hook_name("ours");
     stack.aws.send(&ours);
     until_completed(&stack, &ours).await;
 
-    expect(&[
-        (&managed, LeftAlone),
-        (&survivor, LeftAlone),
-        (&named, Drained),
-    ])
-    .await;
+    expect(&[(&managed, LeftAlone), (&survivor, LeftAlone), (&named, Drained)]).await;
     assert_unanswered(&stack, &of_eks);
     assert_unanswered(&stack, &unnamed);
 }
@@ -138,14 +116,8 @@ async fn only_open_hooks_of_ours_are_answered_even_for_an_instance_that_never_jo
 #[tokio::test]
 async fn a_hooks_deadline_is_hard_and_counts_from_its_turn() {
     let stack = Stack::start().await;
-    let first = worker_without_machine("first")
-        .protected()
-        .create(&stack)
-        .await;
-    let second = worker_without_machine("second")
-        .protected()
-        .create(&stack)
-        .await;
+    let first = worker_without_machine("first").protected().create(&stack).await;
+    let second = worker_without_machine("second").protected().create(&stack).await;
     // Less the margin and the grace period, that leaves the budget three seconds.
     let spotdrain = stack.spotdrain().flag("--hook-time", "9s").start().await;
 
@@ -157,10 +129,7 @@ async fn a_hooks_deadline_is_hard_and_counts_from_its_turn() {
     let turn = until_completed(&stack, &hooks[0]).await;
     let signal = stack.kubelet().until_signalled("second").await;
     assert!(!signal.was_eviction());
-    assert!(
-        signal.at >= turn + secs(3),
-        "{signal:?} after a turn from {turn}"
-    );
+    assert!(signal.at >= turn + secs(3), "{signal:?} after a turn from {turn}");
     until_completed(&stack, &hooks[1]).await;
 }
 
@@ -179,29 +148,13 @@ async fn an_instance_that_returns_from_a_warm_pool_is_put_back_into_service() {
         stack.aws.send(&hook);
         until_completed(&stack, &hook).await;
     }
-    expect(
-        &workers
-            .iter()
-            .map(|worker| (worker, Drained))
-            .collect::<Vec<_>>(),
-    )
-    .await;
+    expect(&workers.iter().map(|worker| (worker, Drained)).collect::<Vec<_>>()).await;
 
     stack.kubelet().boot("booted").await;
-    stack
-        .aws
-        .send(&notice::state_change(workers[1].id(), "running"));
-    stack
-        .aws
-        .send(&notice::launch_hook(workers[2].id()).detail(json!({"Origin": "WarmPool"})));
+    stack.aws.send(&notice::state_change(workers[1].id(), "running"));
+    stack.aws.send(&notice::launch_hook(workers[2].id()).detail(json!({"Origin": "WarmPool"})));
     for worker in &workers {
         worker.until_restored().await;
     }
-    expect(
-        &workers
-            .iter()
-            .map(|worker| (worker, BackInService))
-            .collect::<Vec<_>>(),
-    )
-    .await;
+    expect(&workers.iter().map(|worker| (worker, BackInService)).collect::<Vec<_>>()).await;
 }

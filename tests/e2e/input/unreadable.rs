@@ -16,14 +16,8 @@ fn unreadable_bodies() -> [(String, &'static str); 7] {
         ("please drain node a".to_owned(), "not JSON"),
         (warning.body()[..100].to_owned(), "not JSON"),
         ("[1, 2]".to_owned(), "not an object"),
-        (
-            warning.detail(json!({"instance-id": null})).body(),
-            "no instance ID",
-        ),
-        (
-            json!({"Type": "Notification", "Message": "hello"}).to_string(),
-            "not JSON",
-        ),
+        (warning.detail(json!({"instance-id": null})).body(), "no instance ID"),
+        (json!({"Type": "Notification", "Message": "hello"}).to_string(), "not JSON"),
         (r#"{"a":"#.repeat(20_000), "limit"),
         ("€".repeat(300_000), "not JSON"),
     ]
@@ -45,9 +39,7 @@ async fn work_through_unreadable_bodies(stack: &Stack, node: &str) -> Spotdrain 
     expect(&[(&warned, Drained)]).await;
     stack.aws.until_queue_is_empty().await;
 
-    let counted = spotdrain
-        .metric(MESSAGES, &[("outcome", "unreadable")])
-        .await;
+    let counted = spotdrain.metric(MESSAGES, &[("outcome", "unreadable")]).await;
     assert_eq!(counted, bodies.len() as f64);
     spotdrain
 }
@@ -66,12 +58,7 @@ async fn an_unreadable_body_is_logged_whole_and_deleted_unless_there_is_a_dead_l
         // The limit falls inside a character of the largest body, which is cut before it.
         assert_eq!(logged, whole.min(LOGGED_BYTES - 1));
     }
-    assert_eq!(
-        spotdrain
-            .logged(DELETING, &[("body", "please drain node a")])
-            .len(),
-        1
-    );
+    assert_eq!(spotdrain.logged(DELETING, &[("body", "please drain node a")]).len(), 1);
     drop(spotdrain);
 
     stack.aws.set_redrive(4);

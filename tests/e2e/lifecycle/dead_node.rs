@@ -15,9 +15,7 @@ async fn until_excluded(stack: &Stack, machine: &str) -> Timestamp {
         let annotations = &call.body["metadata"]["annotations"];
         call.code == 200 && EXCLUSIONS.iter().all(|key| annotations[key].is_string())
     };
-    until_call(stack, ("patch", "machines", machine), excludes)
-        .await
-        .at
+    until_call(stack, ("patch", "machines", machine), excludes).await.at
 }
 
 fn out_of_service_writes(stack: &Stack, node: &str) -> Vec<ApiCall> {
@@ -30,10 +28,7 @@ fn out_of_service_writes(stack: &Stack, node: &str) -> Vec<ApiCall> {
 async fn machine_with_a_volume(stack: &Stack, name: &str) -> Object {
     let machine = machine(name).create(stack).await;
     let volume = json!({"name": "kubernetes.io/csi/ebs.csi.aws.com^vol-1", "devicePath": ""});
-    stack
-        .nodes()
-        .patch_status(name, json!({"volumesAttached": [volume]}))
-        .await;
+    stack.nodes().patch_status(name, json!({"volumesAttached": [volume]})).await;
     machine
 }
 
@@ -41,10 +36,7 @@ async fn machine_with_a_volume(stack: &Stack, name: &str) -> Object {
 async fn once_its_instance_is_terminated_a_node_is_out_of_service_and_holds_up_nothing() {
     let stack = with_reconcilers().await;
     let doomed = machine_with_a_volume(&stack, "a").await;
-    let db = pod("db-0")
-        .on("a")
-        .app("db")
-        .annotation("spotdrain/override", "false");
+    let db = pod("db-0").on("a").app("db").annotation("spotdrain/override", "false");
     db.create(&stack).await;
     full_budget(&stack, "db", 1).await;
     let _spotdrain = stack.spotdrain().start().await;
@@ -53,21 +45,14 @@ async fn once_its_instance_is_terminated_a_node_is_out_of_service_and_holds_up_n
 
     stack.kubelet().power_off("a");
     let terminated = Timestamp::now();
-    stack
-        .aws
-        .send(&notice::state_change(doomed.instance_id(), "terminated"));
+    stack.aws.send(&notice::state_change(doomed.instance_id(), "terminated"));
 
     until_retired(&stack, &doomed).await;
     let tainted = out_of_service_writes(&stack, "a")[0].at;
     let removal = until_deletion(&stack, "pods", "db-0").await;
     assert_eq!(removal.body["gracePeriodSeconds"], 0);
     // The taint frees a volume only while the Node exists, which it does until the exclusions.
-    let steps = [
-        terminated,
-        tainted,
-        removal.at,
-        until_excluded(&stack, "a").await,
-    ];
+    let steps = [terminated, tainted, removal.at, until_excluded(&stack, "a").await];
     assert!(steps.is_sorted(), "{steps:?}");
 }
 
@@ -92,10 +77,7 @@ async fn with_no_word_of_the_end_cluster_api_is_released_a_minute_after_the_dead
         assert!(excluded >= warning.deadline() + secs(60));
         let signal = until_deletion(&stack, "pods", doomed.name()).await;
         assert!(signal.at < excluded, "each pod is signalled first");
-        assert_eq!(
-            signal.body["gracePeriodSeconds"], 30,
-            "no time is left to cut it to"
-        );
+        assert_eq!(signal.body["gracePeriodSeconds"], 30, "no time is left to cut it to");
 
         until_retired(&stack, doomed).await;
         until_result(&spotdrain, doomed, json!({"result": "failed", "lost": 1})).await;

@@ -21,10 +21,7 @@ async fn our_evictions_come_first_and_a_pod_that_blocks_cluster_apis_drain_is_sa
     // Cluster API would have given it the full ten minutes.
     assert!(until_evicted(&stack, "lengthy").await.grace <= 70);
     let draining = until_deleting_at(&stack, old.name(), "DrainingNode").await;
-    assert_eq!(
-        draining["metadata"]["finalizers"],
-        old["metadata"]["finalizers"]
-    );
+    assert_eq!(draining["metadata"]["finalizers"], old["metadata"]["finalizers"]);
     let annotations = draining["metadata"]["annotations"].to_string();
     assert!(!annotations.contains("hook.machine") && !annotations.contains("exclude-"));
 
@@ -62,20 +59,10 @@ async fn unanswered_evictions_delay_the_deletion_by_two_seconds_and_cluster_api_
 #[tokio::test]
 async fn a_hold_keeps_the_instance_after_its_node_is_empty_but_not_past_the_deadline() {
     let stack = Stack::builder().reconcilers().start().await;
-    let (early, late) = (
-        machine("early").create(&stack).await,
-        machine("late").create(&stack).await,
-    );
-    pod("web")
-        .on("early")
-        .stops_in(secs(2))
-        .create(&stack)
-        .await;
-    pod("logs")
-        .on("early")
-        .of_daemon_set("logs")
-        .create(&stack)
-        .await;
+    let (early, late) =
+        (machine("early").create(&stack).await, machine("late").create(&stack).await);
+    pod("web").on("early").stops_in(secs(2)).create(&stack).await;
+    pod("logs").on("early").of_daemon_set("logs").create(&stack).await;
 
     let brief_hold = stack.spotdrain().flag("--hold", "4s").start().await;
     warn(&stack, &early);

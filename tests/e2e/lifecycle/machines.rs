@@ -18,19 +18,14 @@ async fn while_a_machine_or_its_cluster_is_paused_the_node_is_drained_but_the_de
         let spec = json!({"spec": {"paused": paused}});
         stack.objects(CLUSTER).patch("prod", spec).await;
     };
-    stack
-        .machines()
-        .annotate("by-machine", PAUSED, Some(""))
-        .await;
+    stack.machines().annotate("by-machine", PAUSED, Some("")).await;
     pause_cluster(true).await;
     let spotdrain = stack.spotdrain().start().await;
 
     for doomed in [&by_machine, &by_cluster] {
         warn(&stack, doomed);
         until_drained(&spotdrain, doomed, 1).await;
-        stack
-            .until_event(MACHINE, doomed.name(), "MachinePaused")
-            .await;
+        stack.until_event(MACHINE, doomed.name(), "MachinePaused").await;
         assert!(!stack.machines().get(doomed.name()).await.is_deleting());
     }
 
@@ -44,11 +39,7 @@ async fn while_a_machine_or_its_cluster_is_paused_the_node_is_drained_but_the_de
 #[tokio::test]
 async fn a_control_plane_machine_is_drained_and_marked_for_remediation_but_never_deleted() {
     let stack = Stack::builder().reconcilers().start().await;
-    let doomed = machine("a")
-        .control_plane()
-        .pre_drain_hook("backup")
-        .create(&stack)
-        .await;
+    let doomed = machine("a").control_plane().pre_drain_hook("backup").create(&stack).await;
     pod("dns").on("a").create(&stack).await;
     let spotdrain = stack.spotdrain().start().await;
 
@@ -58,20 +49,12 @@ async fn a_control_plane_machine_is_drained_and_marked_for_remediation_but_never
     let event = stack.until_event(MACHINE, "a", "ControlPlaneMachine").await;
     assert_eq!(event["type"], "Warning");
     // Not even once the instance is gone.
-    stack
-        .aws
-        .send(&notice::state_change(doomed.instance_id(), "terminated"));
+    stack.aws.send(&notice::state_change(doomed.instance_id(), "terminated"));
     let is_out_of_service = |node: &Object| node.taint(OUT_OF_SERVICE).is_some();
-    stack
-        .nodes()
-        .until("a", "is out of service", is_out_of_service)
-        .await;
+    stack.nodes().until("a", "is out of service", is_out_of_service).await;
     stack.aws.until_queue_is_empty().await;
     let now = stack.machines().get("a").await;
-    assert!(
-        now.annotation("cluster.x-k8s.io/remediate-machine")
-            .is_some()
-    );
+    assert!(now.annotation("cluster.x-k8s.io/remediate-machine").is_some());
     assert!(!now.is_deleting());
 }
 
@@ -87,12 +70,7 @@ async fn a_machine_that_is_already_being_deleted_gets_a_deadline_for_its_blocked
     let last_moment = warn_with_last_moment_in(&stack, &doomed, secs(4));
 
     until_overridden(&stack, "held", last_moment).await;
-    until_result(
-        &spotdrain,
-        &doomed,
-        json!({"result": "drained", "overridden": 1}),
-    )
-    .await;
+    until_result(&spotdrain, &doomed, json!({"result": "drained", "overridden": 1})).await;
     until_retired(&stack, &doomed).await;
     assert!(calls_about(&stack, "delete", "machines", "a").is_empty());
 }
@@ -102,15 +80,9 @@ async fn a_booting_instance_is_found_by_its_aws_machine_and_its_machine_is_delet
     let stack = Stack::builder().reconcilers().start().await;
     let instance = new_instance_id();
     machine("a").booting(&instance).create(&stack).await;
-    machine("b")
-        .booting(&new_instance_id())
-        .create(&stack)
-        .await;
+    machine("b").booting(&new_instance_id()).create(&stack).await;
     let is_owned = |now: &Object| now["metadata"]["ownerReferences"].is_array();
-    let booting = stack
-        .objects(AWS_MACHINE)
-        .until("a", "has its owner", is_owned)
-        .await;
+    let booting = stack.objects(AWS_MACHINE).until("a", "has its owner", is_owned).await;
     assert!(stack.machines().get("a").await["spec"]["providerID"].is_null());
     let spotdrain = stack.spotdrain().start().await;
 

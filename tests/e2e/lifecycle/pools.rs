@@ -7,11 +7,7 @@ use super::*;
 #[tokio::test]
 async fn the_nodes_of_a_pool_without_machines_and_of_an_eks_managed_pool_are_only_drained() {
     // With no Machine, only the pools say that this workload cluster is ours to watch.
-    let stack = Stack::builder()
-        .reconcilers()
-        .separate_workload()
-        .start()
-        .await;
+    let stack = Stack::builder().reconcilers().separate_workload().start().await;
     let mut doomed = Vec::new();
     for pool in [machine_pool("plain"), machine_pool("eks").eks_managed()] {
         let instance = new_instance_id();
@@ -37,10 +33,7 @@ async fn the_nodes_of_a_pool_without_machines_and_of_an_eks_managed_pool_are_onl
 async fn a_pools_machine_is_deleted_and_never_detached() {
     let stack = Stack::builder().reconcilers().start().await;
     let node = node("a").create(&stack).await;
-    let pool = machine_pool("pool")
-        .instance(node.instance_id())
-        .create(&stack)
-        .await;
+    let pool = machine_pool("pool").instance(node.instance_id()).create(&stack).await;
     let doomed = machine("a").on(&node).of_pool(&pool).create(&stack).await;
     pod("web").on("a").stops_in(secs(2)).create(&stack).await;
     let spotdrain = stack.spotdrain().args(&["--replace-first"]).start().await;

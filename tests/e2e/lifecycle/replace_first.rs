@@ -24,10 +24,7 @@ async fn until_replaced(stack: &Stack, old: &Object) -> bool {
         let machines = stack.machines().list().await;
         let is_old = |machine: &Object| machine.uid() == old.uid();
         let is_new = |new: &Object| !is_old(new) && machine_set_of(new) == machine_set_of(old);
-        machines
-            .iter()
-            .any(is_new)
-            .then(|| machines.iter().any(is_old))
+        machines.iter().any(is_new).then(|| machines.iter().any(is_old))
     })
     .await
 }
@@ -55,8 +52,7 @@ async fn machine_of_a_bare_set(stack: &Stack, like: &Object) -> Object {
     let labels = json!({"cluster.x-k8s.io/cluster-name": "prod", "team": "batch"});
     spec["selector"] = json!({"matchLabels": labels});
     spec["template"]["metadata"] = json!({"labels": labels});
-    sets.create(json!({"metadata": {"name": "bare", "labels": labels}, "spec": spec}))
-        .await;
+    sets.create(json!({"metadata": {"name": "bare", "labels": labels}, "spec": spec})).await;
     eventually("the bare set's Machine has a Node", async || {
         let mut machines = stack.machines().list().await.into_iter();
         machines.find(|new| machine_set_of(new) == Some("bare") && new.node_name().is_some())
@@ -80,10 +76,7 @@ async fn the_replacement_exists_while_a_budget_still_holds_the_old_machine() {
         let detached = stack.machines().get(machine.name()).await;
         assert!(detached.is_deleting());
         assert_eq!(machine_set_of(&detached), None);
-        assert_eq!(
-            detached.label("cluster.x-k8s.io/cluster-name"),
-            Some("prod")
-        );
+        assert_eq!(detached.label("cluster.x-k8s.io/cluster-name"), Some("prod"));
     }
 
     assert!(signalled(&stack).is_empty());
@@ -106,9 +99,7 @@ async fn a_kill_between_the_two_steps_leaves_a_plain_deletion_that_a_restart_can
     let mut spotdrain = replacing_first(&stack).start().await;
 
     for machine in &old {
-        let patches = stack
-            .proxy()
-            .on("PATCH", &format!("/machines/{}", machine.name()));
+        let patches = stack.proxy().on("PATCH", &format!("/machines/{}", machine.name()));
         let detaching = patches.with_body("ownerReferences").hang();
         warn(&stack, machine);
         detaching.reached().await;
@@ -123,10 +114,7 @@ async fn a_kill_between_the_two_steps_leaves_a_plain_deletion_that_a_restart_can
     }
     lower_budget(&stack, left.name(), 0).await;
     stack.pods().remove(left.name()).await;
-    assert!(
-        !until_replaced(&stack, left).await,
-        "Cluster API alone replaces it"
-    );
+    assert!(!until_replaced(&stack, left).await, "Cluster API alone replaces it");
 
     spotdrain.restart().await;
     assert!(until_replaced(&stack, resumed).await);
@@ -148,10 +136,8 @@ async fn by_default_the_replacement_is_requested_only_once_the_old_machine_is_go
     );
     println!("The stand-in provider ends an instance at once; the real one adds to the default.");
     for (name, runs) in [("default", &by_default), ("--replace-first", &first)] {
-        let times: Vec<_> = runs
-            .iter()
-            .map(|run| format!("{:5.2} s", run.time.as_secs_f64()))
-            .collect();
+        let times: Vec<_> =
+            runs.iter().map(|run| format!("{:5.2} s", run.time.as_secs_f64())).collect();
         println!("{name:>16}: {}", times.join("  "));
     }
     assert!(by_default.iter().all(|run| !run.overlapped));
@@ -170,10 +156,7 @@ struct Run {
 async fn time_replacements(stack: &Stack, name: &str, launch: Launch) -> Vec<Run> {
     let mut doomed = Vec::new();
     for run in 0..RUNS {
-        let old = machine_deployment(&format!("{name}-{run}"))
-            .create(stack)
-            .await
-            .remove(0);
+        let old = machine_deployment(&format!("{name}-{run}")).create(stack).await.remove(0);
         for index in 0..PODS {
             let web = pod(&format!("{}-{index}", old.label(DEPLOYMENT_LABEL).unwrap()));
             web.on(old.name()).stops_in(SHUTDOWN).create(stack).await;
@@ -187,10 +170,7 @@ async fn time_replacements(stack: &Stack, name: &str, launch: Launch) -> Vec<Run
         let sent = Instant::now();
         warn(stack, old);
         let overlapped = until_replaced(stack, old).await;
-        Run {
-            time: sent.elapsed(),
-            overlapped,
-        }
+        Run { time: sent.elapsed(), overlapped }
     }))
     .await;
     stack.aws.until_queue_is_empty().await;

@@ -11,10 +11,7 @@ const HOOK: &str = "pre-drain.delete.hook.machine.cluster.x-k8s.io/backup";
 async fn we_skip_exactly_the_pods_that_cluster_api_skips() {
     let stack = Stack::builder().reconcilers().start().await;
     let doomed = machine("a").label("pool", "spot").create(&stack).await;
-    stack
-        .objects(CLUSTER)
-        .label("prod", "tier", Some("gold"))
-        .await;
+    stack.objects(CLUSTER).label("prod", "tier", Some("gold")).await;
     stack.create_namespace("storage").await;
 
     // Each of these rules selects the pod of its own name. The first rule by name decides.
@@ -23,9 +20,7 @@ async fn we_skip_exactly_the_pods_that_cluster_api_skips() {
         skip("by-pod"),
         skip("by-machine").for_machines("pool", "spot"),
         skip("by-cluster").for_clusters("tier", "gold"),
-        skip("by-either")
-            .for_machines("pool", "gpu")
-            .for_clusters("tier", "gold"),
+        skip("by-either").for_machines("pool", "gpu").for_clusters("tier", "gold"),
         skip("other-machine").for_machines("pool", "gpu"),
         skip("other-cluster").for_clusters("tier", "bronze"),
         skip("other-rule-namespace").in_namespace("storage"),
@@ -38,16 +33,8 @@ async fn we_skip_exactly_the_pods_that_cluster_api_skips() {
         let app = rule.create(&stack).await;
         pod(app.name()).app(app.name()).on("a").create(&stack).await;
     }
-    drain_rule("a-first")
-        .for_app("outranked")
-        .for_app("labelled")
-        .create(&stack)
-        .await;
-    drain_rule("storage")
-        .for_namespace("storage")
-        .skip()
-        .create(&stack)
-        .await;
+    drain_rule("a-first").for_app("outranked").for_app("labelled").create(&stack).await;
+    drain_rule("storage").for_namespace("storage").skip().create(&stack).await;
     for pod in [
         pod("by-namespace").in_namespace("storage"),
         pod("by-label").app("labelled").label(DRAIN_LABEL, "Skip"),
@@ -78,27 +65,16 @@ async fn each_order_waits_until_the_lower_ones_are_gone_and_running_jobs_have_co
     let stack = Stack::builder().reconcilers().start().await;
     let doomed = machine("a").create(&stack).await;
     for (app, order) in [("ingress", -1), ("storage", 10)] {
-        drain_rule(app)
-            .for_app(app)
-            .order(order)
-            .create(&stack)
-            .await;
+        drain_rule(app).for_app(app).order(order).create(&stack).await;
     }
-    drain_rule("jobs")
-        .for_app("job-by-rule")
-        .wait_completed()
-        .create(&stack)
-        .await;
+    drain_rule("jobs").for_app("job-by-rule").wait_completed().create(&stack).await;
     let brief = |name| pod(name).app(name).on("a").grace(5).stops_in(secs(1));
     for name in ["ingress", "web", "storage"] {
         brief(name).create(&stack).await;
     }
     let jobs = [
         brief("job-by-rule").create(&stack).await,
-        brief("job-by-label")
-            .label(DRAIN_LABEL, "wait-completed")
-            .create(&stack)
-            .await,
+        brief("job-by-label").label(DRAIN_LABEL, "wait-completed").create(&stack).await,
     ];
     let spotdrain = stack.spotdrain().start().await;
 
@@ -123,20 +99,10 @@ async fn each_order_waits_until_the_lower_ones_are_gone_and_running_jobs_have_co
 async fn order_wait_completed_and_a_pre_drain_hook_all_yield_at_the_last_moment() {
     let stack = Stack::builder().reconcilers().start().await;
     let ruled = machine("ruled").create(&stack).await;
-    let hooked = machine("hooked")
-        .pre_drain_hook("backup")
-        .create(&stack)
-        .await;
-    drain_rule("last")
-        .for_app("storage")
-        .order(10)
-        .create(&stack)
-        .await;
+    let hooked = machine("hooked").pre_drain_hook("backup").create(&stack).await;
+    drain_rule("last").for_app("storage").order(10).create(&stack).await;
     for pod in [
-        pod("job")
-            .on("ruled")
-            .label(DRAIN_LABEL, "wait-completed")
-            .stops_in(secs(2)),
+        pod("job").on("ruled").label(DRAIN_LABEL, "wait-completed").stops_in(secs(2)),
         pod("storage").on("ruled").app("storage"),
         pod("skipped").on("ruled").label(DRAIN_LABEL, "skip"),
         pod("web").on("hooked"),
@@ -152,23 +118,11 @@ async fn order_wait_completed_and_a_pre_drain_hook_all_yield_at_the_last_moment(
     until_overridden(&stack, "storage", for_ruled).await;
     until_overridden(&stack, "web", for_hooked).await;
     let held = "default/job (held by wait-completed), default/storage (held by drain order)";
-    until_result(
-        &spotdrain,
-        &ruled,
-        json!({"overridden_pods": held, "skipped": 1}),
-    )
-    .await;
+    until_result(&spotdrain, &ruled, json!({"overridden_pods": held, "skipped": 1})).await;
     let held = "default/web (held by a pre-drain hook)";
     until_result(&spotdrain, &hooked, json!({"overridden_pods": held})).await;
     assert_eq!(signalled(&stack), ["job", "storage", "web"]);
-    assert!(
-        stack
-            .machines()
-            .get("hooked")
-            .await
-            .annotation(HOOK)
-            .is_some()
-    );
+    assert!(stack.machines().get("hooked").await.annotation(HOOK).is_some());
 }
 
 #[tokio::test]
@@ -182,14 +136,8 @@ async fn a_machine_with_a_pre_drain_hook_is_deleted_at_once_and_its_pods_wait_fo
     warn(&stack, &doomed);
 
     until_deleting_at(&stack, "a", "WaitingForPreDrainHook").await;
-    stack
-        .nodes()
-        .until("a", "is cordoned", Object::is_cordoned)
-        .await;
-    stays("the pod waits", secs(2), async || {
-        signalled(&stack).is_empty()
-    })
-    .await;
+    stack.nodes().until("a", "is cordoned", Object::is_cordoned).await;
+    stays("the pod waits", secs(2), async || signalled(&stack).is_empty()).await;
     stack.machines().annotate("a", HOOK, None).await;
     until_evicted(&stack, "web").await;
     until_drained(&spotdrain, &doomed, 1).await;

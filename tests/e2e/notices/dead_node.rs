@@ -9,13 +9,7 @@ use super::{OUT_OF_SERVICE, minutes, stack_with_machines, until_said};
 async fn only_a_terminated_or_a_stopped_and_silent_node_is_put_out_of_service() {
     let stack = stack_with_machines().await;
     let mut workers = Vec::new();
-    for name in [
-        "terminated",
-        "stopped",
-        "shutting-down",
-        "stopping",
-        "overdue",
-    ] {
+    for name in ["terminated", "stopped", "shutting-down", "stopping", "overdue"] {
         workers.push(worker(name).pod(|pod| pod.grace(600)).create(&stack).await);
     }
     let [terminated, stopped, shutting_down, stopping, overdue] = &workers[..] else {
@@ -31,41 +25,25 @@ async fn only_a_terminated_or_a_stopped_and_silent_node_is_put_out_of_service() 
     let is_out = |node: &Object| node.taint(OUT_OF_SERVICE).is_some();
     let assert_in_service = async |worker: &Worker<'_>| {
         assert!(!is_out(&worker.node().await), "{}", worker.name());
-        assert!(
-            stack.pods().exists(worker.name()).await,
-            "{}",
-            worker.name()
-        );
+        assert!(stack.pods().exists(worker.name()).await, "{}", worker.name());
     };
 
-    stack
-        .aws
-        .send(&notice::spot_warning(overdue.id()).ago(minutes(5)));
+    stack.aws.send(&notice::spot_warning(overdue.id()).ago(minutes(5)));
     for worker in [stopped, shutting_down, stopping] {
-        stack
-            .aws
-            .send(&notice::state_change(worker.id(), worker.name()));
+        stack.aws.send(&notice::state_change(worker.id(), worker.name()));
     }
     for worker in [overdue, stopped] {
         until_said(&spotdrain, "evacuation ended", worker).await;
     }
-    stack
-        .aws
-        .send(&notice::state_change(terminated.id(), "terminated"));
+    stack.aws.send(&notice::state_change(terminated.id(), "terminated"));
     let dead = terminated.until_node("is out of service", is_out).await;
     assert_eq!(dead.taint(OUT_OF_SERVICE).unwrap()["effect"], "NoExecute");
     stack.pods().until_gone("terminated").await;
-    for key in [
-        "exclude-node-draining",
-        "exclude-wait-for-node-volume-detach",
-    ] {
+    for key in ["exclude-node-draining", "exclude-wait-for-node-volume-detach"] {
         let key = format!("machine.cluster.x-k8s.io/{key}");
         let has_it = |machine: &Object| machine.annotation(&key).is_some();
         stack.machines().until("terminated", &key, has_it).await;
-        assert!(
-            !has_it(&stack.machines().get("stopped").await),
-            "its Machine is kept"
-        );
+        assert!(!has_it(&stack.machines().get("stopped").await), "its Machine is kept");
     }
     assert_in_service(stopped).await;
 

@@ -25,21 +25,13 @@ async fn a_drill_is_undone_after_its_result_and_deletes_the_machine_only_if_it_a
     assert_eq!(spotdrain.outcome_of(&stack.aws, &expired).await, "stale");
 
     assert_eq!(deadline_of(&spotdrain, &kept).await, soft(drill.deadline()));
-    assert_eq!(
-        until_said(&spotdrain, "evacuation ended", &kept).await["result"],
-        "drained"
-    );
+    assert_eq!(until_said(&spotdrain, "evacuation ended", &kept).await["result"], "drained");
     kept.until_restored().await;
     spotdrain.outcome_of(&stack.aws, &drill).await;
 
     let ended = until_said(&spotdrain, "evacuation ended", &blocked).await;
     assert_eq!(ended["result"], "blocked");
-    assert!(
-        ended["problems"]
-            .as_str()
-            .unwrap()
-            .contains("default/blocked")
-    );
+    assert!(ended["problems"].as_str().unwrap().contains("default/blocked"));
     assert!(ended.time() >= short.deadline());
     blocked.until_restored().await;
 

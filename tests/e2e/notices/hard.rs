@@ -14,37 +14,12 @@ async fn each_warning_and_state_gets_its_default_action_and_its_deadline() {
     type Make = fn(&str) -> Notice;
     let rows: [(&str, Make, u64, Treatment); 7] = [
         ("spot", notice::spot_warning, 120, Replaced),
-        (
-            "reserved",
-            notice::capacity_reservation_warning,
-            120,
-            Replaced,
-        ),
+        ("reserved", notice::capacity_reservation_warning, 120, Replaced),
         ("hibernating", hibernation, 0, Replaced),
-        (
-            "shutting-down",
-            |id| notice::state_change(id, "shutting-down"),
-            0,
-            Replaced,
-        ),
-        (
-            "terminated",
-            |id| notice::state_change(id, "terminated"),
-            0,
-            Replaced,
-        ),
-        (
-            "stopping",
-            |id| notice::state_change(id, "stopping"),
-            0,
-            Drained,
-        ),
-        (
-            "stopped",
-            |id| notice::state_change(id, "stopped"),
-            0,
-            Drained,
-        ),
+        ("shutting-down", |id| notice::state_change(id, "shutting-down"), 0, Replaced),
+        ("terminated", |id| notice::state_change(id, "terminated"), 0, Replaced),
+        ("stopping", |id| notice::state_change(id, "stopping"), 0, Drained),
+        ("stopped", |id| notice::state_change(id, "stopped"), 0, Drained),
     ];
     let mut workers = Vec::new();
     for (name, ..) in rows {
@@ -67,15 +42,10 @@ async fn each_warning_and_state_gets_its_default_action_and_its_deadline() {
     }
 
     expect(&expected).await;
-    for (kind, count) in [
-        ("spot", 2),
-        ("capacity-reservation", 1),
-        ("terminated", 2),
-        ("stopped", 2),
-    ] {
-        spotdrain
-            .until_metric(INTERRUPTIONS, &[("kind", kind)], count)
-            .await;
+    for (kind, count) in
+        [("spot", 2), ("capacity-reservation", 1), ("terminated", 2), ("stopped", 2)]
+    {
+        spotdrain.until_metric(INTERRUPTIONS, &[("kind", kind)], count).await;
     }
     stack.aws.until_queue_is_empty().await;
 }
@@ -92,31 +62,11 @@ async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instan
     // The warnings' deadline is two minutes after `then`.
     let rows: [(&str, Make, Option<Timestamp>, Treatment); 6] = [
         ("outlived", notice::spot_warning, Some(now), LeftAlone),
-        (
-            "restarted",
-            |id| notice::state_change(id, "stopped"),
-            Some(now),
-            LeftAlone,
-        ),
-        (
-            "lingered",
-            notice::spot_warning,
-            Some(then + minutes(3)),
-            Replaced,
-        ),
+        ("restarted", |id| notice::state_change(id, "stopped"), Some(now), LeftAlone),
+        ("lingered", notice::spot_warning, Some(then + minutes(3)), Replaced),
         ("no-lease", notice::spot_warning, None, Replaced),
-        (
-            "shutting-down",
-            |id| notice::state_change(id, "shutting-down"),
-            Some(now),
-            Replaced,
-        ),
-        (
-            "terminated",
-            |id| notice::state_change(id, "terminated"),
-            Some(now),
-            Replaced,
-        ),
+        ("shutting-down", |id| notice::state_change(id, "shutting-down"), Some(now), Replaced),
+        ("terminated", |id| notice::state_change(id, "terminated"), Some(now), Replaced),
     ];
     let mut workers = Vec::new();
     for (name, _, renewed, _) in rows {
@@ -133,18 +83,12 @@ async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instan
     for (worker, (name, make, _, treatment)) in workers.iter().zip(rows) {
         let replay = make(worker.id()).at(then);
         let outcome = spotdrain.outcome_of(&stack.aws, &replay).await;
-        let wanted = if treatment == LeftAlone {
-            "stale"
-        } else {
-            "recorded"
-        };
+        let wanted = if treatment == LeftAlone { "stale" } else { "recorded" };
         assert_eq!(outcome, wanted, "{name}");
         expected.push((worker, treatment));
     }
     stack.management().revoke("get", "leases").await;
-    stack
-        .aws
-        .send(&notice::spot_warning(unreadable.id()).at(then));
+    stack.aws.send(&notice::spot_warning(unreadable.id()).at(then));
     expected.push((&unreadable, Replaced));
 
     expect(&expected).await;
@@ -157,10 +101,7 @@ async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instan
 #[tokio::test]
 async fn an_ordinary_scale_down_is_no_interruption_but_its_dead_node_is_cleaned_up() {
     let stack = stack_with_machines().await;
-    cluster("doomed")
-        .finalizer("test/keep")
-        .create(&stack)
-        .await;
+    cluster("doomed").finalizer("test/keep").create(&stack).await;
     let tainted = |name, key| worker(name).node(|node| node.taint(key, "", "NoSchedule"));
     let mut workers = Vec::new();
     for fixture in [
@@ -172,9 +113,7 @@ async fn an_ordinary_scale_down_is_no_interruption_but_its_dead_node_is_cleaned_
     ] {
         workers.push(fixture.create(&stack).await);
     }
-    let reclaimed = tainted("reclaimed", "ToBeDeletedByClusterAutoscaler")
-        .create(&stack)
-        .await;
+    let reclaimed = tainted("reclaimed", "ToBeDeletedByClusterAutoscaler").create(&stack).await;
     stack.machines().delete("machine-deleted").await;
     stack.objects(CLUSTER).delete("doomed").await;
     stack.nodes().delete("node-deleted").await;
@@ -191,31 +130,18 @@ async fn an_ordinary_scale_down_is_no_interruption_but_its_dead_node_is_cleaned_
     for worker in &workers {
         stack.pods().until_gone(worker.name()).await;
         let node = worker.node().await;
-        assert!(
-            node.taint(OUT_OF_SERVICE).is_some() && !node.is_cordoned(),
-            "{node:?}"
-        );
+        assert!(node.taint(OUT_OF_SERVICE).is_some() && !node.is_cordoned(), "{node:?}");
     }
     let is_excluded = |machine: &Object| {
-        machine
-            .annotation("machine.cluster.x-k8s.io/exclude-node-draining")
-            .is_some()
+        machine.annotation("machine.cluster.x-k8s.io/exclude-node-draining").is_some()
     };
-    stack
-        .machines()
-        .until("machine-deleted", "skips its drain", is_excluded)
-        .await;
+    stack.machines().until("machine-deleted", "skips its drain", is_excluded).await;
 
     // Only a state change is explained by a scale-down.
     stack.aws.send(&notice::spot_warning(reclaimed.id()));
     expect(&[(&reclaimed, Replaced)]).await;
-    spotdrain
-        .until_metric(INTERRUPTIONS, &[("kind", "spot")], 1)
-        .await;
+    spotdrain.until_metric(INTERRUPTIONS, &[("kind", "spot")], 1).await;
     assert_eq!(spotdrain.metric(INTERRUPTIONS, &[]).await, 1.0);
     let deletions = stack.management().calls_to("delete", "machines");
-    assert!(
-        deletions.iter().all(|call| call.name == "reclaimed"),
-        "{deletions:?}"
-    );
+    assert!(deletions.iter().all(|call| call.name == "reclaimed"), "{deletions:?}");
 }

@@ -8,39 +8,19 @@ use super::stack_with_machines;
 async fn spot_aws_machines_are_marked_interruptible_once_unless_a_flag_says_no() {
     let stack = stack_with_machines().await;
     let aws_machines = stack.objects(AWS_MACHINE);
-    aws_machine("options")
-        .spot_market_options()
-        .create(&stack)
-        .await;
-    aws_machine("market")
-        .market_type("Spot")
-        .create(&stack)
-        .await;
-    aws_machine("on-demand")
-        .market_type("OnDemand")
-        .create(&stack)
-        .await;
+    aws_machine("options").spot_market_options().create(&stack).await;
+    aws_machine("market").market_type("Spot").create(&stack).await;
+    aws_machine("on-demand").market_type("OnDemand").create(&stack).await;
     aws_machine("plain").create(&stack).await;
-    aws_machine("by-provider")
-        .spot_market_options()
-        .create(&stack)
-        .await;
+    aws_machine("by-provider").spot_market_options().create(&stack).await;
     aws_machine("odd").create(&stack).await;
     for name in ["by-provider", "odd"] {
-        aws_machines
-            .patch_status(name, json!({"interruptible": true}))
-            .await;
+        aws_machines.patch_status(name, json!({"interruptible": true})).await;
     }
-    aws_machines
-        .patch_status("options", json!({"ready": true}))
-        .await;
+    aws_machines.patch_status("options", json!({"ready": true})).await;
     let written = || {
-        let mut names: Vec<_> = stack
-            .management()
-            .writes()
-            .into_iter()
-            .map(|call| call.name)
-            .collect();
+        let mut names: Vec<_> =
+            stack.management().writes().into_iter().map(|call| call.name).collect();
         names.sort();
         names
     };
@@ -49,11 +29,7 @@ async fn spot_aws_machines_are_marked_interruptible_once_unless_a_flag_says_no()
         aws_machines.until(name, "is interruptible", is_set).await
     };
 
-    let turned_off = stack
-        .spotdrain()
-        .flag("--set-interruptible", "false")
-        .start()
-        .await;
+    let turned_off = stack.spotdrain().flag("--set-interruptible", "false").start().await;
     stays("nothing is written", secs(1), async || written().is_empty()).await;
     drop(turned_off);
 
@@ -62,10 +38,7 @@ async fn spot_aws_machines_are_marked_interruptible_once_unless_a_flag_says_no()
     until_set("market").await;
     spotdrain.restart().await;
     aws_machines.label("options", "changed", Some("yes")).await;
-    aws_machine("later")
-        .spot_market_options()
-        .create(&stack)
-        .await;
+    aws_machine("later").spot_market_options().create(&stack).await;
     until_set("later").await;
 
     eventually("the last write is in the audit log", async || {

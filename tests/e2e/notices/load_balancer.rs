@@ -14,22 +14,16 @@ async fn the_load_balancer_label_waits_for_protected_pods_only_while_over_two_mi
     let hooked = worker("hooked").protected().create(&stack).await;
     let nearing = worker("nearing").protected().create(&stack).await;
     let hold = secs(2);
-    let launch = unpaced(&stack)
-        .await
-        .flag("--hold", &hold.as_secs().to_string());
+    let launch = unpaced(&stack).await.flag("--hold", &hold.as_secs().to_string());
     let _spotdrain = launch.start().await;
     let is_excluded = |node: &Object| node.label(LOAD_BALANCER_LABEL).is_some();
 
     let hook = notice::terminate_hook(hooked.id());
     let two_minutes_left = Timestamp::now() + secs(5);
     let reboot = scheduled(&nearing, REBOOT, minutes(2) + secs(6));
-    stack
-        .aws
-        .send_all([&notice::spot_warning(warned.id()), &hook, &reboot]);
+    stack.aws.send_all([&notice::spot_warning(warned.id()), &hook, &reboot]);
 
-    assert!(is_excluded(
-        &warned.until_node("is cordoned", Object::is_cordoned).await
-    ));
+    assert!(is_excluded(&warned.until_node("is cordoned", Object::is_cordoned).await));
     nearing.until_node("is excluded", is_excluded).await;
     assert!(Timestamp::now() >= two_minutes_left);
     hooked.until_eviction_is_refused().await;
@@ -39,14 +33,5 @@ async fn the_load_balancer_label_waits_for_protected_pods_only_while_over_two_mi
     hooked.release().await;
     let completed_at = until_completed(&stack, &hook).await;
     assert!(is_excluded(&hooked.node().await));
-    assert!(
-        completed_at
-            >= stack
-                .kubelet()
-                .signal("hooked")
-                .unwrap()
-                .stopped_at
-                .unwrap()
-                + hold
-    );
+    assert!(completed_at >= stack.kubelet().signal("hooked").unwrap().stopped_at.unwrap() + hold);
 }

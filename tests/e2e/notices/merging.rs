@@ -10,14 +10,7 @@ use crate::hooks::until_completed;
 #[tokio::test]
 async fn a_warning_a_hook_and_a_state_change_are_one_interruption_in_any_order() {
     let stack = stack_with_machines().await;
-    let orders = [
-        [0, 1, 2],
-        [0, 2, 1],
-        [1, 0, 2],
-        [1, 2, 0],
-        [2, 0, 1],
-        [2, 1, 0],
-    ];
+    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
     let mut workers = Vec::new();
     for [a, b, c] in orders {
         workers.push(worker(&format!("order-{a}{b}{c}")).create(&stack).await);
@@ -40,28 +33,11 @@ async fn a_warning_a_hook_and_a_state_change_are_one_interruption_in_any_order()
         until_said(&spotdrain, "evacuation ended", worker).await;
     }
 
-    expect(
-        &workers
-            .iter()
-            .map(|worker| (worker, Replaced))
-            .collect::<Vec<_>>(),
-    )
-    .await;
-    for message in [
-        "evacuation started",
-        "evacuation ended",
-        "Machine deleted",
-        "hook completed",
-    ] {
-        assert_eq!(
-            spotdrain.logged(message, &[]).len(),
-            orders.len(),
-            "{message}"
-        );
+    expect(&workers.iter().map(|worker| (worker, Replaced)).collect::<Vec<_>>()).await;
+    for message in ["evacuation started", "evacuation ended", "Machine deleted", "hook completed"] {
+        assert_eq!(spotdrain.logged(message, &[]).len(), orders.len(), "{message}");
     }
-    spotdrain
-        .until_metric("spotdrain_interruptions_total", &[], 6)
-        .await;
+    spotdrain.until_metric("spotdrain_interruptions_total", &[], 6).await;
 }
 
 #[tokio::test]
@@ -77,13 +53,7 @@ async fn the_strongest_action_and_earliest_deadline_apply_and_each_kind_withdraw
     send(&scheduled(&overtaken, REBOOT, minutes(30))).await;
     overtaken.until_eviction_is_refused().await;
     send(&notice::spot_warning(overtaken.id()).with_time_left(secs(6))).await;
-    assert!(
-        !stack
-            .kubelet()
-            .until_signalled("overtaken")
-            .await
-            .was_eviction()
-    );
+    assert!(!stack.kubelet().until_signalled("overtaken").await.was_eviction());
 
     let reboot = scheduled(&reclaimed, REBOOT, minutes(30)).ago(secs(5));
     send(&reboot).await;

@@ -41,10 +41,7 @@ pub async fn unpaced(stack: &Stack) -> Launch {
     if !stack.nodes().exists("spare").await {
         node("spare").create(stack).await;
     }
-    stack
-        .spotdrain()
-        .flag("--cluster-cap", "100%")
-        .flag("--group-cap", "100%")
+    stack.spotdrain().flag("--cluster-cap", "100%").flag("--group-cap", "100%")
 }
 
 pub fn scheduled(worker: &Worker, code: &str, starts_in: Duration) -> Notice {

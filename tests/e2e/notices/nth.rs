@@ -12,10 +12,7 @@ const SPOT_TAINT: &str = "aws-node-termination-handler/spot-itn";
 
 async fn taint(stack: &Stack, worker: &Worker<'_>, key: &str) {
     let taints = json!([{"key": key, "value": "event-1", "effect": "NoSchedule"}]);
-    stack
-        .nodes()
-        .patch(worker.name(), json!({"spec": {"taints": taints}}))
-        .await;
+    stack.nodes().patch(worker.name(), json!({"spec": {"taints": taints}})).await;
 }
 
 #[tokio::test]
@@ -31,34 +28,21 @@ async fn nths_taint_is_a_warning_that_is_hard_where_its_age_is_known() {
     let watched = worker("watched").create(&stack).await;
     let spotdrain = stack.spotdrain().start().await;
 
-    assert_eq!(
-        deadline_of(&spotdrain, &dated).await,
-        hard(added + secs(120))
-    );
+    assert_eq!(deadline_of(&spotdrain, &dated).await, hard(added + secs(120)));
     assert!(deadline_of(&spotdrain, &undated).await.ends_with("(soft)"));
     let before = Timestamp::now();
     taint(&stack, &watched, SPOT_TAINT).await;
     let deadline = deadline_of(&spotdrain, &watched).await;
     let possible = hard(before + secs(120))..=hard(Timestamp::now() + secs(120));
-    assert!(
-        deadline.ends_with("(hard)") && possible.contains(&deadline),
-        "{deadline}"
-    );
+    assert!(deadline.ends_with("(hard)") && possible.contains(&deadline), "{deadline}");
     let warning = notice::spot_warning(watched.id());
     assert_eq!(spotdrain.outcome_of(&stack.aws, &warning).await, "recorded");
 
-    expect(&[
-        (&dated, Replaced),
-        (&undated, Cordoned),
-        (&watched, Replaced),
-    ])
-    .await;
+    expect(&[(&dated, Replaced), (&undated, Cordoned), (&watched, Replaced)]).await;
     assert!(watched.node().await.taint(SPOT_TAINT).is_some());
     undated.release().await;
     expect(&[(&undated, Replaced)]).await;
-    spotdrain
-        .until_metric("spotdrain_interruptions_total", &[], 3)
-        .await;
+    spotdrain.until_metric("spotdrain_interruptions_total", &[], 3).await;
 }
 
 #[tokio::test]
@@ -66,21 +50,13 @@ async fn nths_taint_gets_the_machine_deleted_with_no_queue_and_no_aws_credential
     let stack = stack_with_machines().await;
     let warned = worker("warned").create(&stack).await;
     let at_risk = worker("at-risk").create(&stack).await;
-    let launch = stack
-        .spotdrain()
-        .without_flag("--queue")
-        .args(&["--no-queue"]);
+    let launch = stack.spotdrain().without_flag("--queue").args(&["--no-queue"]);
     let launch = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"]
         .into_iter()
         .fold(launch, Launch::without_env);
     let spotdrain = launch.start().await;
 
-    taint(
-        &stack,
-        &at_risk,
-        "aws-node-termination-handler/rebalance-recommendation",
-    )
-    .await;
+    taint(&stack, &at_risk, "aws-node-termination-handler/rebalance-recommendation").await;
     taint(&stack, &warned, SPOT_TAINT).await;
 
     expect(&[(&warned, Replaced), (&at_risk, LeftAlone)]).await;
@@ -109,10 +85,7 @@ async fn nths_variables_apply_where_ours_are_unset() {
     };
 
     let refusal = as_nth().env("DRY_RUN", "true").run_to_exit().await;
-    assert!(
-        !refusal.status.success() && refusal.output.contains("--consume"),
-        "{refusal:?}"
-    );
+    assert!(!refusal.status.success() && refusal.output.contains("--consume"), "{refusal:?}");
 
     let spotdrain = as_nth().start().await;
     stack.aws.send(&notice::spot_warning(first.id()));
@@ -121,9 +94,7 @@ async fn nths_variables_apply_where_ours_are_unset() {
     drop(spotdrain);
 
     let spotdrain = as_nth().env("SPOTDRAIN_CORDON_ONLY", "false").start().await;
-    stack
-        .aws
-        .send(&notice::state_change(second.id(), "terminated"));
+    stack.aws.send(&notice::state_change(second.id(), "terminated"));
     until_said(&spotdrain, "evacuation ended", &second).await;
     expect(&[(&second, Replaced)]).await;
     assert_eq!(second.node().await.taint(OUT_OF_SERVICE), None);

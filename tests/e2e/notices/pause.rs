@@ -11,10 +11,7 @@ const PAUSED: &str = "spotdrain/paused";
 
 /// Pauses the objects while one evacuation runs and before the notices of another arrive.
 async fn pause_and_resume(stack: &Stack, kind: Kind, names: &[&str], scope: &str) {
-    let under_way = worker(&format!("{scope}-under-way"))
-        .protected()
-        .create(stack)
-        .await;
+    let under_way = worker(&format!("{scope}-under-way")).protected().create(stack).await;
     let insistent = worker(&format!("{scope}-later"))
         .machine(|machine| machine.annotation("spotdrain/action.spot", "replace"));
     let later = insistent.create(stack).await;
@@ -24,21 +21,14 @@ async fn pause_and_resume(stack: &Stack, kind: Kind, names: &[&str], scope: &str
     stack.aws.send(&hook);
     under_way.until_eviction_is_refused().await;
     for kind in [NODE, MACHINE] {
-        stack
-            .until_event(kind, under_way.name(), "Evacuating")
-            .await;
+        stack.until_event(kind, under_way.name(), "Evacuating").await;
     }
 
     for name in names {
-        stack
-            .objects(kind)
-            .annotate(name, PAUSED, Some("true"))
-            .await;
+        stack.objects(kind).annotate(name, PAUSED, Some("true")).await;
     }
     let gauge = [("scope", scope)];
-    spotdrain
-        .until_metric("spotdrain_paused", &gauge, names.len() as u32)
-        .await;
+    spotdrain.until_metric("spotdrain_paused", &gauge, names.len() as u32).await;
     let paused_at = until_said(&spotdrain, "paused by", &under_way).await.time();
     under_way.release().await;
     let warning = notice::spot_warning(later.id()).with_time_left(secs(5));
@@ -50,12 +40,7 @@ async fn pause_and_resume(stack: &Stack, kind: Kind, names: &[&str], scope: &str
     expect(&[(&under_way, Cordoned), (&later, LeftAlone)]).await;
     assert!(later.node().await.annotation(RECORD).is_some());
     assert_eq!(stack.aws.hook(&hook).completed_at, None);
-    for write in stack
-        .management()
-        .writes()
-        .iter()
-        .filter(|write| write.at > paused_at)
-    {
+    for write in stack.management().writes().iter().filter(|write| write.at > paused_at) {
         let is_record =
             write.verb == "patch" && write.body["metadata"]["annotations"][RECORD].is_string();
         assert!(is_record && write.body["spec"].is_null(), "{write:?}");

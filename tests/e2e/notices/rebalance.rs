@@ -19,9 +19,7 @@ async fn a_rebalance_mark_expires_unless_an_interruption_follows() {
     let ending =
         [&lucky, &unlucky].map(|worker| notice::rebalance(worker.id()).ago(minutes(30) - secs(12)));
     stack.aws.send_all(&ending);
-    let marked = lucky
-        .until_node("is marked", |node| node.taint(MARK).is_some())
-        .await;
+    let marked = lucky.until_node("is marked", |node| node.taint(MARK).is_some()).await;
     assert_eq!(marked.taint(MARK).unwrap()["effect"], "PreferNoSchedule");
     assert!(!marked.is_cordoned());
     stack.aws.send(&notice::spot_warning(unlucky.id()));
@@ -30,12 +28,7 @@ async fn a_rebalance_mark_expires_unless_an_interruption_follows() {
 
     lucky.until_restored().await;
     assert!(Timestamp::now() >= ending[0].time() + minutes(30));
-    expect(&[
-        (&lucky, LeftAlone),
-        (&unlucky, Replaced),
-        (&late, LeftAlone),
-    ])
-    .await;
+    expect(&[(&lucky, LeftAlone), (&unlucky, Replaced), (&late, LeftAlone)]).await;
 }
 
 #[tokio::test]
@@ -50,20 +43,14 @@ async fn replacing_on_rebalance_is_opt_in_paced_and_spares_young_nodes() {
     let min_age = secs(2);
     tokio::time::sleep(min_age + secs(1)).await;
     let young = opted_in("young").create(&stack).await;
-    let born = young.created["metadata"]["creationTimestamp"]
-        .as_str()
-        .unwrap();
+    let born = young.created["metadata"]["creationTimestamp"].as_str().unwrap();
     let rebalance = |worker: &Worker| notice::rebalance(worker.id()).at(born.parse().unwrap());
-    let launch = stack
-        .spotdrain()
-        .flag("--rebalance-min-age", &min_age.as_secs().to_string());
+    let launch = stack.spotdrain().flag("--rebalance-min-age", &min_age.as_secs().to_string());
     let spotdrain = launch.start().await;
 
     stack.aws.send(&rebalance(&first));
     first.until_eviction_is_refused().await;
-    stack
-        .aws
-        .send_all(&[&second, &default, &young].map(rebalance));
+    stack.aws.send_all(&[&second, &default, &young].map(rebalance));
     until_said(&spotdrain, "waiting for a turn", &second).await;
     expect(&[(&first, Cordoned), (&second, Marked)]).await;
     first.release().await;

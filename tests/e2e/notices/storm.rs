@@ -9,10 +9,8 @@ async fn create_nodes(stack: &Stack, prefix: &str, count: usize) -> Vec<Object> 
 }
 
 fn warn_all(stack: &Stack, nodes: &[Object]) {
-    let warnings: Vec<_> = nodes
-        .iter()
-        .map(|node| notice::spot_warning(node.instance_id()))
-        .collect();
+    let warnings: Vec<_> =
+        nodes.iter().map(|node| notice::spot_warning(node.instance_id())).collect();
     stack.aws.send_all(&warnings);
 }
 
@@ -28,22 +26,14 @@ async fn a_hundred_warnings_lose_no_taint_to_another_writer_and_are_acknowledged
     cordons.reached().await;
     let rival = json!({"spec": {"taints": [{"key": "rival", "effect": "NoSchedule"}]}});
     let api = stack.nodes();
-    join_all(
-        nodes
-            .iter()
-            .map(|node| api.patch(node.name(), rival.clone())),
-    )
-    .await;
+    join_all(nodes.iter().map(|node| api.patch(node.name(), rival.clone()))).await;
     assert_eq!(stack.aws.messages().len(), nodes.len());
     cordons.lift();
 
     stack.aws.until_queue_is_empty().await;
     for node in api.list().await {
         let has_both = node.taint(TAINT).is_some() && node.taint("rival").is_some();
-        assert!(
-            has_both && node.is_cordoned() && node.annotation(RECORD).is_some(),
-            "{node:?}"
-        );
+        assert!(has_both && node.is_cordoned() && node.annotation(RECORD).is_some(), "{node:?}");
     }
     let cordon_writes = eventually("every cordon is in the audit log", async || {
         let mut writes = stack.management().calls_to("patch", "nodes");
@@ -74,8 +64,5 @@ async fn cordons_do_not_wait_behind_drains() {
 
     let sent = evictions.hits();
     assert!(stack.nodes().list().await.iter().all(Object::is_cordoned));
-    assert!(
-        sent < draining.len() * PODS_EACH,
-        "the cordons came after all {sent} evictions"
-    );
+    assert!(sent < draining.len() * PODS_EACH, "the cordons came after all {sent} evictions");
 }

@@ -9,17 +9,9 @@ use super::{LOAD_BALANCER_LABEL, stack_with_machines};
 
 async fn stop(stack: &Stack, workers: &[&Worker<'_>]) {
     for worker in workers {
-        stack
-            .aws
-            .send(&notice::state_change(worker.id(), "stopping").ago(secs(5)));
+        stack.aws.send(&notice::state_change(worker.id(), "stopping").ago(secs(5)));
     }
-    expect(
-        &workers
-            .iter()
-            .map(|&worker| (worker, Drained))
-            .collect::<Vec<_>>(),
-    )
-    .await;
+    expect(&workers.iter().map(|&worker| (worker, Drained)).collect::<Vec<_>>()).await;
 }
 
 #[tokio::test]
@@ -31,27 +23,16 @@ async fn a_stop_is_undone_in_one_write_when_the_node_is_back_and_only_as_far_as_
     let mut spotdrain = stack.spotdrain().start().await;
     stop(&stack, &[&running, &ready_again, &booted]).await;
 
-    let mut versions = Box::pin(
-        stack
-            .nodes()
-            .watch()
-            .filter_map(async |change| match change {
-                Change::Applied(node) if node.name() == "running" => Some(node),
-                _ => None,
-            }),
-    );
+    let mut versions = Box::pin(stack.nodes().watch().filter_map(async |change| match change {
+        Change::Applied(node) if node.name() == "running" => Some(node),
+        _ => None,
+    }));
     let cordoned = versions.next().await.unwrap();
     assert!(cordoned.label(LOAD_BALANCER_LABEL).is_some());
-    stack
-        .aws
-        .send(&notice::state_change(running.id(), "running"));
+    stack.aws.send(&notice::state_change(running.id(), "running"));
     running.until_restored().await;
     let parts = |node: &Object| {
-        [
-            node.is_cordoned(),
-            node.taint(TAINT).is_some(),
-            node.label(LOAD_BALANCER_LABEL).is_some(),
-        ]
+        [node.is_cordoned(), node.taint(TAINT).is_some(), node.label(LOAD_BALANCER_LABEL).is_some()]
     };
     let mut changes = versions.filter(|node| std::future::ready(parts(node) != [true; 3]));
     assert_eq!(parts(&changes.next().await.unwrap()), [false; 3]);
@@ -69,9 +50,7 @@ async fn a_stop_is_undone_in_one_write_when_the_node_is_back_and_only_as_far_as_
     drop(spotdrain);
 
     let operators = worker("operators").node(|node| {
-        node.cordoned()
-            .taint("dedicated", "db", "NoSchedule")
-            .label(LOAD_BALANCER_LABEL, "mine")
+        node.cordoned().taint("dedicated", "db", "NoSchedule").label(LOAD_BALANCER_LABEL, "mine")
     });
     let operators = operators.create(&stack).await;
     let deleting = worker("deleting").create(&stack).await;

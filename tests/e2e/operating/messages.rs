@@ -29,13 +29,9 @@ async fn foreign_duplicate_and_unreadable_messages_get_one_outcome_each_and_bloc
         stack.aws.messages().is_empty()
     })
     .await;
-    for (outcome, count) in [
-        ("unreadable", 3),
-        ("ignored", 1),
-        ("foreign", 1),
-        ("recorded", 1),
-        ("duplicate", 1),
-    ] {
+    for (outcome, count) in
+        [("unreadable", 3), ("ignored", 1), ("foreign", 1), ("recorded", 1), ("duplicate", 1)]
+    {
         let label = [("outcome", outcome)];
         let logged = spotdrain.logged("message handled", &label).len();
         let counted = spotdrain.metric("spotdrain_messages_total", &label).await;
@@ -65,22 +61,10 @@ async fn a_dry_run_reports_its_plan_and_changes_nothing_but_the_queue() {
     assert!(spotdrain.terminate().await.success());
 
     for (message, fields) in [
-        (
-            "would act",
-            [("node", "doomed"), ("machine_step", "delete")],
-        ),
-        (
-            "dry run: pod",
-            [("pod", "default/doomed"), ("step", "evict")],
-        ),
-        (
-            "dry run: pod",
-            [("pod", "default/daemon"), ("step", "skip")],
-        ),
-        (
-            "handled",
-            [("instance", doomed.instance()), ("outcome", "dry-run")],
-        ),
+        ("would act", [("node", "doomed"), ("machine_step", "delete")]),
+        ("dry run: pod", [("pod", "default/doomed"), ("step", "evict")]),
+        ("dry run: pod", [("pod", "default/daemon"), ("step", "skip")]),
+        ("handled", [("instance", doomed.instance()), ("outcome", "dry-run")]),
     ] {
         assert_eq!(spotdrain.logged(message, &fields).len(), 1, "{fields:?}");
     }

@@ -25,10 +25,7 @@ async fn an_evacuation_shows_in_the_json_log_in_events_and_in_metrics_with_no_ne
         }
     }
 
-    for (kind, object) in [
-        (NODE, &doomed.node),
-        (MACHINE, doomed.machine.as_ref().unwrap()),
-    ] {
+    for (kind, object) in [(NODE, &doomed.node), (MACHINE, doomed.machine.as_ref().unwrap())] {
         for (reason, severity, says) in [
             ("Evacuating", "Warning", doomed.instance()),
             ("Evacuated", "Normal", "1 pods evicted"),
@@ -38,10 +35,7 @@ async fn an_evacuation_shows_in_the_json_log_in_events_and_in_metrics_with_no_ne
             assert_eq!(event["involvedObject"]["uid"], object.uid());
             assert_eq!(event["involvedObject"]["apiVersion"], object["apiVersion"]);
             assert_eq!(event["type"], severity);
-            assert!(
-                event["message"].as_str().unwrap().contains(says),
-                "{event:?}"
-            );
+            assert!(event["message"].as_str().unwrap().contains(says), "{event:?}");
         }
         assert_eq!(stack.events(kind, "doomed").await.len(), 2);
     }
@@ -74,9 +68,7 @@ async fn the_log_is_plain_text_unless_asked_and_names_what_each_line_is_about() 
 
     let result = eventually("the result is logged", async || {
         let output = spotdrain.output();
-        let line = output
-            .lines()
-            .find(|line| line.contains("evacuation ended"));
+        let line = output.lines().find(|line| line.contains("evacuation ended"));
         line.map(str::to_owned)
     })
     .await;
@@ -129,9 +121,7 @@ async fn until_unready(spotdrain: &Spotdrain, cause: &str) {
 /// Names and labels, without the values.
 fn series(metrics: &Metrics) -> Vec<&str> {
     let samples = metrics.0.lines().filter(|line| !line.starts_with('#'));
-    let mut series: Vec<_> = samples
-        .map(|line| line.rsplit_once(' ').unwrap().0)
-        .collect();
+    let mut series: Vec<_> = samples.map(|line| line.rsplit_once(' ').unwrap().0).collect();
     series.sort_unstable();
     series
 }

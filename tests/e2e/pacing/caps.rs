@@ -38,18 +38,10 @@ async fn a_tenth_of_a_cluster_and_of_each_group_have_a_turn_at_once() {
     let db = of_deployment("db", "db").create(&stack).await;
     let pooled_1 = worker_without_machine("pooled-1").create(&stack).await;
     let pooled_2 = worker_without_machine("pooled-2").create(&stack).await;
-    machine_pool("pool")
-        .instance(pooled_1.id())
-        .instance(pooled_2.id())
-        .create(&stack)
-        .await;
+    machine_pool("pool").instance(pooled_1.id()).instance(pooled_2.id()).create(&stack).await;
     let mut others = Vec::new();
     for number in 0..3 {
-        others.push(
-            worker_without_machine(&format!("other-{number}"))
-                .create(&stack)
-                .await,
-        );
+        others.push(worker_without_machine(&format!("other-{number}")).create(&stack).await);
     }
     // That makes 40 Nodes, 35 of them in no group: four turns, and three at most for those.
     for number in 0..32 {
@@ -81,11 +73,7 @@ async fn one_control_plane_node_has_a_turn_at_a_time_whatever_the_caps() {
     let ordinary = worker("ordinary").create(&stack).await;
     let spotdrain = unpaced(&stack).await.start().await;
 
-    let expected = [
-        (&by_machine, Drained),
-        (&by_label, Marked),
-        (&ordinary, Drained),
-    ];
+    let expected = [(&by_machine, Drained), (&by_label, Marked), (&ordinary, Drained)];
     take_turns(&stack, &spotdrain, reboot, &expected).await;
 
     stack.kubelet().boot("by-machine").await;
@@ -94,11 +82,7 @@ async fn one_control_plane_node_has_a_turn_at_a_time_whatever_the_caps() {
 
 #[tokio::test]
 async fn each_auto_scaling_group_and_each_cluster_has_turns_of_its_own() {
-    let stack = Stack::builder()
-        .cluster_api(V1Beta2)
-        .separate_workload()
-        .start()
-        .await;
+    let stack = Stack::builder().cluster_api(V1Beta2).separate_workload().start().await;
     let mut workers = Vec::new();
     for name in ["a-1", "a-2", "b-1", "c-1"] {
         workers.push(worker(name).protected().create(&stack).await);
@@ -107,10 +91,7 @@ async fn each_auto_scaling_group_and_each_cluster_has_turns_of_its_own() {
     let spotdrain = stack.spotdrain().flag("--cluster-cap", "50%").start().await;
 
     let hook = |worker: &Worker| notice::terminate_hook(worker.id()).group(&worker.name()[..1]);
-    let expected: Vec<_> = workers
-        .iter()
-        .zip([Cordoned, Marked, Cordoned, Marked])
-        .collect();
+    let expected: Vec<_> = workers.iter().zip([Cordoned, Marked, Cordoned, Marked]).collect();
     take_turns(&stack, &spotdrain, hook, &expected).await;
 
     let home_hook = notice::terminate_hook(at_home.instance_id()).group("a");

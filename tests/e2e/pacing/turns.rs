@@ -14,18 +14,11 @@ const WAITING: &str = "waiting for a turn";
 #[tokio::test]
 async fn an_instance_refresh_drains_one_node_at_a_time_across_a_restart_and_spot_goes_past() {
     let stack = Stack::start().await;
-    let first = worker_without_machine("first")
-        .protected()
-        .create(&stack)
-        .await;
+    let first = worker_without_machine("first").protected().create(&stack).await;
     let second = worker_without_machine("second").create(&stack).await;
     let overtaken = worker_without_machine("overtaken").create(&stack).await;
     let spot = worker_without_machine("spot").create(&stack).await;
-    let mut spotdrain = stack
-        .spotdrain()
-        .flag("--heartbeat-interval", "1s")
-        .start()
-        .await;
+    let mut spotdrain = stack.spotdrain().flag("--heartbeat-interval", "1s").start().await;
 
     let hooks = [&first, &second, &overtaken].map(|worker| notice::terminate_hook(worker.id()));
     stack.aws.send(&hooks[0]);
@@ -33,27 +26,12 @@ async fn an_instance_refresh_drains_one_node_at_a_time_across_a_restart_and_spot
     stack.aws.send_all(&hooks[1..]);
     stack.aws.until_queue_is_empty().await;
     spotdrain.restart().await;
-    until_heartbeats(
-        &stack,
-        &hooks[1],
-        stack.aws.hook(&hooks[1]).heartbeats.len() + 2,
-    )
-    .await;
-    spotdrain
-        .until_metric("spotdrain_open_interruptions", &[("state", "waiting")], 2)
-        .await;
+    until_heartbeats(&stack, &hooks[1], stack.aws.hook(&hooks[1]).heartbeats.len() + 2).await;
+    spotdrain.until_metric("spotdrain_open_interruptions", &[("state", "waiting")], 2).await;
 
-    stack
-        .aws
-        .send_all(&[&spot, &overtaken].map(|worker| notice::spot_warning(worker.id())));
+    stack.aws.send_all(&[&spot, &overtaken].map(|worker| notice::spot_warning(worker.id())));
     until_completed(&stack, &hooks[2]).await;
-    expect(&[
-        (&first, Cordoned),
-        (&second, Marked),
-        (&overtaken, Drained),
-        (&spot, Drained),
-    ])
-    .await;
+    expect(&[(&first, Cordoned), (&second, Marked), (&overtaken, Drained), (&spot, Drained)]).await;
 
     first.release().await;
     let turn_ended = until_completed(&stack, &hooks[0]).await;
@@ -68,10 +46,7 @@ async fn a_soft_evacuation_needs_another_usable_node_and_keeps_its_turn_until_it
     node("cordoned").cordoned().create(&stack).await;
     node("ailing").create(&stack).await;
     stack.kubelet().set_ready("ailing", "False").await;
-    let second = worker("second")
-        .node(|node| node.cordoned())
-        .create(&stack)
-        .await;
+    let second = worker("second").node(|node| node.cordoned()).create(&stack).await;
     let spotdrain = stack.spotdrain().start().await;
 
     stack.aws.send(&scheduled(&first, REBOOT, minutes(30)));
@@ -94,9 +69,7 @@ async fn a_turn_outlasts_its_deleted_node_and_ends_with_a_report_when_no_replace
     let first = of_workers("first").create(&stack).await;
     let second = of_workers("second").create(&stack).await;
     let timeout = secs(8);
-    let launch = stack
-        .spotdrain()
-        .flag("--turn-timeout", &timeout.as_secs().to_string());
+    let launch = stack.spotdrain().flag("--turn-timeout", &timeout.as_secs().to_string());
     let spotdrain = launch.start().await;
 
     let sent_at = Timestamp::now();

@@ -21,10 +21,7 @@ pub async fn warn(stack: &Stack, expected: &[(&Worker<'_>, Treatment)]) {
 #[tokio::test]
 async fn a_machine_overrides_its_cluster_which_overrides_the_flag() {
     let stack = stack_with_machines().await;
-    cluster("careful")
-        .annotation(SPOT, "cordon")
-        .create(&stack)
-        .await;
+    cluster("careful").annotation(SPOT, "cordon").create(&stack).await;
     let careful = |name: &str| worker(name).machine(|machine| machine.in_cluster("careful"));
     let by_flag = worker("by-flag").create(&stack).await;
     let by_cluster = careful("by-cluster").create(&stack).await;
@@ -46,9 +43,7 @@ async fn a_machine_overrides_its_cluster_which_overrides_the_flag() {
         by_machine.push((annotated.create(&stack).await, treatment));
     }
     let hooked = worker("hooked").create(&stack).await;
-    let launch = stack
-        .spotdrain()
-        .flag("--action", "spot=mark,terminate-hook=cordon");
+    let launch = stack.spotdrain().flag("--action", "spot=mark,terminate-hook=cordon");
     let _spotdrain = launch.start().await;
 
     let hook = notice::terminate_hook(hooked.id());
@@ -59,11 +54,7 @@ async fn a_machine_overrides_its_cluster_which_overrides_the_flag() {
         (&by_label, Drained),
         (&label_beside_machine, Marked),
     ];
-    expected.extend(
-        by_machine
-            .iter()
-            .map(|(worker, treatment)| (worker, *treatment)),
-    );
+    expected.extend(by_machine.iter().map(|(worker, treatment)| (worker, *treatment)));
     warn(&stack, &expected).await;
 
     until_completed(&stack, &hook).await;
@@ -73,10 +64,7 @@ async fn a_machine_overrides_its_cluster_which_overrides_the_flag() {
 #[tokio::test]
 async fn a_wrong_value_is_reported_where_it_stands_and_the_default_applies() {
     let stack = stack_with_machines().await;
-    cluster("mistaken")
-        .annotation(SPOT, "evict")
-        .create(&stack)
-        .await;
+    cluster("mistaken").annotation(SPOT, "evict").create(&stack).await;
     let of_cluster = worker("of-cluster").machine(|machine| machine.in_cluster("mistaken"));
     let of_cluster = of_cluster.create(&stack).await;
     let annotated = worker("annotated")
@@ -85,29 +73,12 @@ async fn a_wrong_value_is_reported_where_it_stands_and_the_default_applies() {
     let labelled = worker_without_machine("labelled").node(|node| node.label(SPOT, "nothing"));
     let labelled = labelled.create(&stack).await;
 
-    let refusal = stack
-        .spotdrain()
-        .flag("--action", "spot=evict")
-        .run_to_exit()
-        .await;
+    let refusal = stack.spotdrain().flag("--action", "spot=evict").run_to_exit().await;
     assert!(!refusal.status.success());
-    assert!(
-        refusal
-            .output
-            .contains("ignore, mark, cordon, drain, replace"),
-        "{refusal:?}"
-    );
+    assert!(refusal.output.contains("ignore, mark, cordon, drain, replace"), "{refusal:?}");
 
     let spotdrain = stack.spotdrain().start().await;
-    warn(
-        &stack,
-        &[
-            (&of_cluster, Replaced),
-            (&annotated, Replaced),
-            (&labelled, Drained),
-        ],
-    )
-    .await;
+    warn(&stack, &[(&of_cluster, Replaced), (&annotated, Replaced), (&labelled, Drained)]).await;
     for (kind, name, mistake) in [
         (CLUSTER, "mistaken", "evict"),
         (MACHINE, "annotated", "sopt"),
@@ -115,10 +86,7 @@ async fn a_wrong_value_is_reported_where_it_stands_and_the_default_applies() {
     ] {
         let event = stack.until_event(kind, name, "InvalidPolicy").await;
         assert_eq!(event["type"], "Warning");
-        assert!(
-            event["message"].as_str().unwrap().contains(mistake),
-            "{event:?}"
-        );
+        assert!(event["message"].as_str().unwrap().contains(mistake), "{event:?}");
     }
     let reason = [("reason", "InvalidPolicy")];
     assert!(spotdrain.metric("spotdrain_warnings_total", &reason).await >= 3.0);
@@ -131,10 +99,8 @@ async fn karpenters_nodes_are_left_to_karpenter_unless_a_label_or_a_flag_says_ot
         worker_without_machine(name).node(|node| node.label("karpenter.sh/nodepool", "default"))
     };
     let left = karpenters("left").create(&stack).await;
-    let labelled = karpenters("labelled")
-        .node(|node| node.label(SPOT, "drain"))
-        .create(&stack)
-        .await;
+    let labelled =
+        karpenters("labelled").node(|node| node.label(SPOT, "drain")).create(&stack).await;
 
     let spotdrain = stack.spotdrain().start().await;
     warn(&stack, &[(&left, LeftAlone), (&labelled, Drained)]).await;

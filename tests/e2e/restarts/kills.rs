@@ -49,9 +49,7 @@ async fn survives_a_kill_at_each_write(side: Side) {
         // A notice that overtakes the watch would be taken for a foreign instance's.
         let known = u32::try_from(victims.len()).unwrap() + 2;
         for kind in ["node", "machine"] {
-            spotdrain
-                .until_metric("spotdrain_indexed", &[("kind", kind)], known)
-                .await;
+            spotdrain.until_metric("spotdrain_indexed", &[("kind", kind)], known).await;
         }
         warn_and_stop_at(&stack, &worker, write, side).await;
 

@@ -16,7 +16,5 @@ async fn proxied_stack() -> Stack {
 async fn until_stored_as_drained(stack: &Stack, worker: &Worker) {
     let is_drained = |node: &Object| record_of(node)["evacuation"]["result"]["ending"] == "drained";
     let nodes = stack.nodes();
-    nodes
-        .until(worker.name(), "is recorded as drained", is_drained)
-        .await;
+    nodes.until(worker.name(), "is recorded as drained", is_drained).await;
 }

@@ -15,19 +15,10 @@ async fn while_no_record_can_be_stored_the_message_is_kept_and_the_work_done_any
 
     stack.aws.send(&doomed.warning());
 
-    assert!(
-        stack
-            .kubelet()
-            .until_signalled("doomed")
-            .await
-            .was_eviction()
-    );
+    assert!(stack.kubelet().until_signalled("doomed").await.was_eviction());
     until_machine_is_deleted(&stack, "doomed").await;
     eventually("the message is kept hidden", async || {
-        !stack
-            .aws
-            .calls_to("ChangeMessageVisibilityBatch")
-            .is_empty()
+        !stack.aws.calls_to("ChangeMessageVisibilityBatch").is_empty()
     })
     .await;
     assert_eq!(stack.aws.messages().len(), 1);
@@ -81,11 +72,7 @@ async fn a_message_is_kept_until_its_cluster_has_first_shown_its_nodes() {
     at_home.until_logged(&spotdrain, "evacuation ended").await;
     assert!(doomed.logged(&spotdrain, "message handled").is_empty());
     let messages = stack.aws.messages();
-    assert!(
-        messages
-            .iter()
-            .any(|kept| kept.body.contains(doomed.instance()))
-    );
+    assert!(messages.iter().any(|kept| kept.body.contains(doomed.instance())));
 
     first_list.lift();
 
@@ -125,10 +112,7 @@ async fn a_record_of_a_newer_format_is_left_as_it_is_and_a_damaged_one_replaced(
 async fn two_replicas_report_one_start_and_one_result_between_them() {
     let stack = proxied_stack().await;
     let doomed = Worker::create(&stack, "doomed").await;
-    let mut replicas = [
-        stack.spotdrain().start().await,
-        stack.spotdrain().start().await,
-    ];
+    let mut replicas = [stack.spotdrain().start().await, stack.spotdrain().start().await];
     let cordons = stack.proxy().on("PATCH", "/nodes/doomed").hold_before();
     // With the Machine writable, one replica could learn of the other before its own cordon.
     let copies = stack.proxy().on("PATCH", "/machines/doomed").hold_before();

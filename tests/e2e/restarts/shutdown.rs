@@ -35,13 +35,7 @@ async fn a_signal_ends_it_cleanly_while_it_starts_while_it_idles_and_while_it_dr
     set_disruptions_allowed(&stack, &budget, 1).await;
     spotdrain.restart().await;
 
-    assert!(
-        stack
-            .kubelet()
-            .until_signalled("guarded")
-            .await
-            .was_eviction()
-    );
+    assert!(stack.kubelet().until_signalled("guarded").await.was_eviction());
     until_stored_as_drained(&stack, &doomed).await;
     let result = doomed.until_logged(&spotdrain, "evacuation ended").await;
     assert_eq!(result["evicted"], 2, "the count spans both processes");

@@ -26,15 +26,10 @@ async fn the_real_machine_set_replaces_the_interrupted_machine() {
         machines.find(|new| new.uid() != bystander.uid() && new.node_name().is_some())
     })
     .await;
-    assert_eq!(
-        replacement["metadata"]["ownerReferences"],
-        doomed["metadata"]["ownerReferences"]
-    );
+    assert_eq!(replacement["metadata"]["ownerReferences"], doomed["metadata"]["ownerReferences"]);
     let result = spotdrain.until_logged("evacuation ended", &[]).await;
     assert_eq!(result["result"], "drained", "{result:?}");
-    spotdrain
-        .until_metric("spotdrain_open_interruptions", &[("state", "ended")], 0)
-        .await;
+    spotdrain.until_metric("spotdrain_open_interruptions", &[("state", "ended")], 0).await;
 
     // Cluster API writes to all of its objects, so only the audit log can tell who did what.
     for write in stack.management().writes() {
@@ -63,10 +58,7 @@ async fn our_cloudformation_template_brings_a_warning_from_the_bus_to_the_binary
     doomed.until_evacuated(&stack).await;
     let started = doomed.until_logged(&spotdrain, "evacuation started").await;
     let deadline = started["deadline"].as_str().unwrap();
-    assert!(
-        deadline.contains(&warning.deadline().to_string()),
-        "{deadline}"
-    );
+    assert!(deadline.contains(&warning.deadline().to_string()), "{deadline}");
     let handled = doomed.until_logged(&spotdrain, "message handled").await;
     assert_eq!(handled["outcome"], "recorded");
     bystander.assert_untouched(&stack).await;

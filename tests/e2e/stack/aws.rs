@@ -9,22 +9,13 @@ use stack::prelude::*;
 async fn a_long_poll_gets_a_message_which_comes_back_until_it_is_a_dead_letter() {
     let aws = Aws::start().await;
     let sqs = aws_sdk_sqs::Client::new(&config(aws.endpoint(), REGION));
-    let url = sqs
-        .get_queue_url()
-        .queue_name(Aws::QUEUE_NAME)
-        .send()
-        .await
-        .unwrap()
-        .queue_url;
+    let url = sqs.get_queue_url().queue_name(Aws::QUEUE_NAME).send().await.unwrap().queue_url;
     let url = url.unwrap();
     aws.set_visibility_timeout(1);
     aws.set_redrive(2);
 
     let send_once_polled = async {
-        eventually("a poll waits", async || {
-            !aws.calls_to("ReceiveMessage").is_empty()
-        })
-        .await;
+        eventually("a poll waits", async || !aws.calls_to("ReceiveMessage").is_empty()).await;
         aws.send_body("hello");
     };
     let (first, ()) = tokio::join!(receive(&sqs, &url, 20), send_once_polled);
@@ -46,21 +37,11 @@ async fn the_sdk_reads_the_queues_faults_as_aws_errors() {
     let aws = Aws::start().await;
     let sqs = aws_sdk_sqs::Client::new(&config(aws.endpoint(), REGION));
 
-    let missing = sqs
-        .get_queue_url()
-        .queue_name("other")
-        .send()
-        .await
-        .unwrap_err();
+    let missing = sqs.get_queue_url().queue_name("other").send().await.unwrap_err();
     assert!(missing.into_service_error().is_queue_does_not_exist());
 
     aws.fail_times("*", AwsFault::AccessDenied, 1);
-    let denied = sqs
-        .receive_message()
-        .queue_url(aws.queue_url())
-        .send()
-        .await
-        .unwrap_err();
+    let denied = sqs.receive_message().queue_url(aws.queue_url()).send().await.unwrap_err();
     assert_eq!(denied.code(), Some("AccessDenied"));
 
     aws.send_body("one");
@@ -69,12 +50,7 @@ async fn the_sdk_reads_the_queues_faults_as_aws_errors() {
     let mut batch = sqs.delete_message_batch().queue_url(aws.queue_url());
     for message in receive(&sqs, &aws.queue_url(), 0).await {
         let entry = DeleteMessageBatchRequestEntry::builder().set_id(message.message_id);
-        batch = batch.entries(
-            entry
-                .set_receipt_handle(message.receipt_handle)
-                .build()
-                .unwrap(),
-        );
+        batch = batch.entries(entry.set_receipt_handle(message.receipt_handle).build().unwrap());
     }
     assert_eq!(batch.send().await.unwrap().failed().len(), 1);
     assert_eq!(aws.messages().len(), 1);
@@ -96,15 +72,9 @@ async fn a_hook_can_be_completed_once_and_only_in_its_own_region() {
             .await
     };
 
-    assert_eq!(
-        complete(REGION).await.unwrap_err().code(),
-        Some("ValidationError")
-    );
+    assert_eq!(complete(REGION).await.unwrap_err().code(), Some("ValidationError"));
     complete("eu-west-1").await.unwrap();
-    assert_eq!(
-        complete("eu-west-1").await.unwrap_err().code(),
-        Some("ValidationError")
-    );
+    assert_eq!(complete("eu-west-1").await.unwrap_err().code(), Some("ValidationError"));
     assert_eq!(aws.hook(&hook).result.as_deref(), Some("CONTINUE"));
 }
 
@@ -131,9 +101,7 @@ fn config(endpoint: &str, region: &'static str) -> SdkConfig {
         .endpoint_url(endpoint)
         .region(Region::new(region))
         .retry_config(RetryConfig::disabled())
-        .credentials_provider(aws_sdk_sqs::config::SharedCredentialsProvider::new(
-            credentials,
-        ))
+        .credentials_provider(aws_sdk_sqs::config::SharedCredentialsProvider::new(credentials))
         .build()
 }
 

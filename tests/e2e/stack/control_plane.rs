@@ -6,12 +6,7 @@ use super::{client_of, cordon};
 async fn the_kubelet_keeps_a_pods_first_grace_and_signals_nothing_on_a_dead_node() {
     let stack = Stack::start().await;
     let first_boot = node("a").create(&stack).await["status"]["nodeInfo"]["bootID"].clone();
-    pod("slow")
-        .on("a")
-        .grace(1)
-        .stops_in(secs(600))
-        .create(&stack)
-        .await;
+    pod("slow").on("a").grace(1).stops_in(secs(600)).create(&stack).await;
     pod("stranded").on("a").create(&stack).await;
     pod("done").on("a").finished("Failed").create(&stack).await;
     pod("static").on("a").mirror().create(&stack).await;
@@ -25,19 +20,13 @@ async fn the_kubelet_keeps_a_pods_first_grace_and_signals_nothing_on_a_dead_node
 
     stack.kubelet().die("a").await;
     stack.pods().delete("stranded").await;
-    stays("the pod stays", millis(500), async || {
-        stack.pods().exists("stranded").await
-    })
-    .await;
+    stays("the pod stays", millis(500), async || stack.pods().exists("stranded").await).await;
     assert!(stack.kubelet().signal("stranded").is_none());
     assert!(!stack.nodes().get("a").await.is("Ready"));
 
     stack.kubelet().boot("a").await;
     stack.pods().until_gone("stranded").await;
-    assert_ne!(
-        stack.nodes().get("a").await["status"]["nodeInfo"]["bootID"],
-        first_boot
-    );
+    assert_ne!(stack.nodes().get("a").await["status"]["nodeInfo"]["bootID"], first_boot);
 }
 
 #[tokio::test]
@@ -62,24 +51,15 @@ async fn the_real_controllers_move_an_evicted_pod_and_then_open_its_budget_again
     deployment("web").replicas(2).create(&stack).await;
     budget("web").max_unavailable(1).create(&stack).await;
     let pods = stack.pods_on("a").await;
-    stack
-        .nodes()
-        .patch("a", json!({"spec": {"unschedulable": true}}))
-        .await;
+    stack.nodes().patch("a", json!({"spec": {"unschedulable": true}})).await;
 
     let evicted = async |pod: &Object| stack.pods().evict(pod.name()).await == 201;
     eventually("the first pod is evicted", async || evicted(&pods[0]).await).await;
     assert!(!evicted(&pods[1]).await);
     node("b").create(&stack).await;
 
-    eventually("the second pod is evicted", async || {
-        evicted(&pods[1]).await
-    })
-    .await;
-    eventually("both run elsewhere", async || {
-        stack.pods_on("b").await.len() == 2
-    })
-    .await;
+    eventually("the second pod is evicted", async || evicted(&pods[1]).await).await;
+    eventually("both run elsewhere", async || stack.pods_on("b").await.len() == 2).await;
 }
 
 #[tokio::test]
@@ -93,10 +73,7 @@ async fn rights_are_enforced_and_calls_are_audited() {
     assert_eq!(cordon(&client, "a").await, 403);
     plane.restore_rights().await;
     assert_eq!(cordon(&client, "a").await, 200);
-    assert_eq!(
-        cordon(&client_of(plane, User::Expired).await, "a").await,
-        401
-    );
+    assert_eq!(cordon(&client_of(plane, User::Expired).await, "a").await, 401);
 
     eventually("both calls are logged", async || plane.calls().len() == 2).await;
     let patches = plane.calls_to("patch", "nodes");
@@ -111,14 +88,7 @@ async fn objects_and_the_kubelet_outlast_a_restart_of_the_api_server() {
     pod("web").on("a").create(&stack).await;
 
     stack.management().stop_api_server();
-    assert!(
-        stack
-            .management()
-            .client()
-            .apiserver_version()
-            .await
-            .is_err()
-    );
+    assert!(stack.management().client().apiserver_version().await.is_err());
     stack.management().start_api_server().await;
 
     stack.pods().delete("web").await;

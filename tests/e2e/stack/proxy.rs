@@ -11,21 +11,12 @@ async fn the_proxy_fails_and_holds_only_the_requests_that_it_is_told_to() {
         node(name).create(&stack).await;
     }
 
-    stack
-        .proxy()
-        .on("PATCH", "/nodes/a")
-        .after(1)
-        .times(1)
-        .fail(429, "TooManyRequests", "busy");
+    stack.proxy().on("PATCH", "/nodes/a").after(1).times(1).fail(429, "TooManyRequests", "busy");
     for expected in [200, 429, 200] {
         assert_eq!(cordon(&client, "a").await, expected);
     }
 
-    let before = stack
-        .proxy()
-        .on_write("/nodes/b")
-        .with_body("unschedulable")
-        .hold_before();
+    let before = stack.proxy().on_write("/nodes/b").with_body("unschedulable").hold_before();
     let after = stack.proxy().on_write("/nodes/c").hold_after();
     let look_then_lift = async {
         tokio::join!(before.reached(), after.reached());
@@ -35,10 +26,7 @@ async fn the_proxy_fails_and_holds_only_the_requests_that_it_is_told_to() {
     };
     let answers = tokio::join!(cordon(&client, "b"), cordon(&client, "c"), look_then_lift);
     assert_eq!(answers, (200, 200, ()));
-    eventually("the calls are spotdrain's", async || {
-        stack.management().writes().len() == 4
-    })
-    .await;
+    eventually("the calls are spotdrain's", async || stack.management().writes().len() == 4).await;
 }
 
 #[tokio::test]
@@ -58,11 +46,7 @@ async fn a_watch_streams_through_the_proxy_until_it_is_frozen_expired_or_cut() {
 
     stack.proxy().freeze_watches("/nodes");
     stack.nodes().delete("a").await;
-    assert!(
-        tokio::time::timeout(millis(500), events.next())
-            .await
-            .is_err()
-    );
+    assert!(tokio::time::timeout(millis(500), events.next()).await.is_err());
 
     stack.proxy().expire_watches("/nodes");
     assert!(events.next().await.unwrap().unwrap().contains("410"));
@@ -70,8 +54,5 @@ async fn a_watch_streams_through_the_proxy_until_it_is_frozen_expired_or_cut() {
     let mut events = watch().await;
     stack.proxy().cut_watches("/nodes");
     while let Some(Ok(_)) = events.next().await {}
-    eventually("no watch is open", async || {
-        stack.proxy().open_watches().is_empty()
-    })
-    .await;
+    eventually("no watch is open", async || stack.proxy().open_watches().is_empty()).await;
 }

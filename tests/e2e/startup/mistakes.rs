@@ -97,11 +97,7 @@ async fn a_missing_kubernetes_permission_a_bad_token_and_an_unreachable_server_a
     assert!(spotdrain.terminate().await.success());
 
     plane.stop_api_server();
-    let parts = [
-        "https://127.0.0.1:",
-        "cannot be reached",
-        "check KUBECONFIG",
-    ];
+    let parts = ["https://127.0.0.1:", "cannot be reached", "check KUBECONFIG"];
     fails_with(stack.spotdrain(), &parts).await;
 }
 

@@ -25,14 +25,9 @@ async fn help_has_examples_and_names_a_variable_for_every_flag() {
     help(&["--help"]).await;
     let page = help(&["run", "--help"]).await;
 
-    let flags: Vec<_> = page
-        .lines()
-        .filter_map(|line| line.strip_prefix("      --")?.split(' ').next())
-        .collect();
-    assert!(
-        flags.contains(&"queue") && flags.contains(&"listen"),
-        "{page}"
-    );
+    let flags: Vec<_> =
+        page.lines().filter_map(|line| line.strip_prefix("      --")?.split(' ').next()).collect();
+    assert!(flags.contains(&"queue") && flags.contains(&"listen"), "{page}");
     for flag in flags {
         let variable = format!("SPOTDRAIN_{}=", flag.to_uppercase().replace('-', "_"));
         assert!(page.contains(&variable), "--{flag} has no {variable}");
@@ -51,19 +46,13 @@ async fn the_queue_may_be_a_url_an_arn_or_a_name_in_a_flag_or_a_variable() {
         ("url", stack.spotdrain(), REGION),
         ("name", stack.spotdrain().queue(Aws::QUEUE_NAME), REGION),
         ("variable", by_variable, REGION),
-        (
-            "arn-alone",
-            by_arn().without_env("AWS_REGION"),
-            "eu-north-1",
-        ),
+        ("arn-alone", by_arn().without_env("AWS_REGION"), "eu-north-1"),
         ("arn-elsewhere", by_arn(), "eu-north-1"),
     ] {
         let worker = Worker::without_machine(&stack, name).await;
         let spotdrain = launch.start().await;
 
-        stack
-            .aws
-            .send(&worker.warning().with(json!({"region": region})));
+        stack.aws.send(&worker.warning().with(json!({"region": region})));
 
         worker.until_evacuated(&stack).await;
         stack.aws.until_queue_is_empty().await;
@@ -85,10 +74,7 @@ async fn the_queue_is_the_only_flag_needed_and_a_delivery_delay_on_it_is_warned_
     doomed.until_evacuated(&stack).await;
     let output = spotdrain.output();
     let warning = output.lines().find(|line| line.contains("delivery delay"));
-    assert_says(
-        warning.expect(&output),
-        &["WARN", "=90", "DelaySeconds to 0"],
-    );
+    assert_says(warning.expect(&output), &["WARN", "=90", "DelaySeconds to 0"]);
     assert!(!output.contains("listening"), "{output}");
 }
 

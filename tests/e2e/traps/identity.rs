@@ -87,23 +87,16 @@ async fn what_a_node_says_never_reaches_a_machine_of_another_cluster() {
             .await;
     }
     // The claims are met once as news, and once in the first lists.
-    spotdrain
-        .until_metric("spotdrain_indexed", &[("kind", "node")], 6)
-        .await;
+    spotdrain.until_metric("spotdrain_indexed", &[("kind", "node")], 6).await;
     last.interrupt(&stack, &spotdrain).await;
     spotdrain.restart().await;
-    spotdrain
-        .until_metric("spotdrain_indexed", &[("kind", "node")], 6)
-        .await;
+    spotdrain.until_metric("spotdrain_indexed", &[("kind", "node")], 6).await;
 
     // A Machine's deletion waits up to 2 s for its cluster, and 2 s for the evictions.
     stays("no claimed Machine is written to", secs(5), async || {
         claimed.assert_untouched(&stack).await;
         let machines = stack.machines();
-        [
-            machines.get("hidden-1").await,
-            machines.get("hidden-2").await,
-        ] == hidden[..]
+        [machines.get("hidden-1").await, machines.get("hidden-2").await] == hidden[..]
     })
     .await;
 }

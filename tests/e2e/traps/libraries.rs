@@ -46,11 +46,7 @@ async fn a_long_poll_that_is_never_answered_is_given_up() {
     // Ends the poll that is already waiting.
     stack.aws.send_body("{}");
     let hung = eventually("a poll hangs", async || {
-        stack
-            .aws
-            .calls()
-            .into_iter()
-            .find(|call| call.fault.is_some())
+        stack.aws.calls().into_iter().find(|call| call.fault.is_some())
     })
     .await;
 
@@ -69,12 +65,8 @@ async fn an_api_call_that_is_never_answered_is_given_up_and_sent_again() {
     let stack = builder.start().await;
     let doomed = Worker::create(&stack, "doomed").await;
     let spotdrain = stack.spotdrain().start().await;
-    let hangs = [
-        ("PATCH", "/nodes/"),
-        ("POST", "/eviction"),
-        ("DELETE", "/machines/"),
-    ]
-    .map(|(method, path)| stack.proxy().on(method, path).times(1).hang());
+    let hangs = [("PATCH", "/nodes/"), ("POST", "/eviction"), ("DELETE", "/machines/")]
+        .map(|(method, path)| stack.proxy().on(method, path).times(1).hang());
 
     let result = doomed.interrupt(&stack, &spotdrain).await;
 
@@ -104,15 +96,9 @@ async fn it_lists_page_by_page_watches_only_one_nodes_pods_and_never_polls_or_ca
     assert!(plane.calls_to("list", "nodes")[1].uri.contains("continue="));
     assert!(!plane.calls_to("watch", "pods").is_empty());
     for call in plane.calls() {
-        assert!(
-            call.verb != "list" || call.uri.contains("limit="),
-            "{call:?}"
-        );
+        assert!(call.verb != "list" || call.uri.contains("limit="), "{call:?}");
         if call.is("list", "pods") || call.is("watch", "pods") {
-            assert!(
-                call.uri.contains("spec.nodeName%3Don-the-last-page"),
-                "{call:?}"
-            );
+            assert!(call.uri.contains("spec.nodeName%3Don-the-last-page"), "{call:?}");
         }
     }
     assert!(stack.aws.calls().iter().all(|call| call.service == "sqs"));
@@ -132,10 +118,7 @@ fn the_binary_has_one_tls_provider_and_no_ec2_client() {
         .unwrap();
     assert!(tree.status.success(), "{tree:?}");
     let tree = String::from_utf8(tree.stdout).unwrap();
-    let has = |name| {
-        tree.lines()
-            .any(|line| line.split(' ').next() == Some(name))
-    };
+    let has = |name| tree.lines().any(|line| line.split(' ').next() == Some(name));
 
     assert!(has("aws-lc-rs"));
     for unwanted in ["ring", "openssl-sys", "native-tls", "aws-sdk-ec2"] {

@@ -43,9 +43,7 @@ async fn a_write_that_is_under_way_never_hits_a_newer_object_of_the_same_name() 
 
         eventually("the API server has refused the write", async || {
             let writes = stack.management().writes();
-            writes
-                .iter()
-                .any(|call| call.uri.contains(path) && call.code == 409)
+            writes.iter().any(|call| call.uri.contains(path) && call.code == 409)
         })
         .await;
         stack.proxy().cut_watches("");
@@ -77,9 +75,7 @@ async fn behind_frozen_watches_a_newer_node_machine_or_pod_of_the_same_name_is_n
     for old in [&writable, &unwritable, &draining] {
         successors.push(replace(&stack, old).await);
     }
-    stack
-        .aws
-        .send_all([&writable.warning(), &unwritable.warning()]);
+    stack.aws.send_all([&writable.warning(), &unwritable.warning()]);
 
     for old in [&writable, &unwritable, &draining] {
         old.until_logged(&spotdrain, "evacuation ended").await;

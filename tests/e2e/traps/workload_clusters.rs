@@ -61,10 +61,7 @@ async fn a_kubeconfig_that_runs_a_program_or_reads_a_file_is_refused_and_no_toke
         let about = [("cluster", &*format!("default/{name}"))];
         let line = spotdrain.until_logged("cannot be watched", &about).await;
         let error = line["error"].as_str().unwrap();
-        assert!(
-            error.contains("is refused") && error.contains(&reason),
-            "{error}"
-        );
+        assert!(error.contains("is refused") && error.contains(&reason), "{error}");
         until_machine_is_deleted(&stack, &name).await;
     }
     assert!(!ran.exists());
@@ -92,8 +89,6 @@ async fn a_dead_workload_cluster_holds_up_no_other_and_its_machine_is_still_dele
     until_machine_is_deleted(&stack, "dead").await;
     stack.aws.until_queue_is_empty().await;
     let unreachable = [("state", "unreachable")];
-    spotdrain
-        .until_metric("spotdrain_workload_clusters", &unreachable, 1)
-        .await;
+    spotdrain.until_metric("spotdrain_workload_clusters", &unreachable, 1).await;
     assert!(spotdrain.is_ready().await);
 }

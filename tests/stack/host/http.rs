@@ -21,10 +21,7 @@ impl Server {
         // Nagle's algorithm would add 40 ms to the events of a watch.
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let accepting = tokio::spawn(async { axum::serve(listener, router).await.unwrap() });
-        Self {
-            url,
-            _accepting: AbortOnDropHandle::new(accepting),
-        }
+        Self { url, _accepting: AbortOnDropHandle::new(accepting) }
     }
 }
 

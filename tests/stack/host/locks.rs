@@ -24,10 +24,7 @@ impl Port {
             .find_map(|number| {
                 let lock = try_lock(&format!("port-{number}"))?;
                 TcpListener::bind(("127.0.0.1", number)).ok()?;
-                Some(Self {
-                    number,
-                    _lock: lock,
-                })
+                Some(Self { number, _lock: lock })
             })
             .expect("no free port on loopback")
     }

@@ -19,17 +19,11 @@ pub(crate) fn tools() -> PathBuf {
 /// The path of a program that `./dev` installs, such as `kubectl`.
 pub fn tool(name: &str) -> PathBuf {
     let path = tools().join("bin").join(name);
-    assert!(
-        path.exists(),
-        "{} is missing: run `./dev tools`",
-        path.display()
-    );
+    assert!(path.exists(), "{} is missing: run `./dev tools`", path.display());
     path
 }
 
 /// A path in the repository, such as `infra/cloudformation/spotdrain.yaml`.
 pub fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../..")
-        .join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }

@@ -40,11 +40,7 @@ impl Process {
     /// Starts `command`, adding all its output to `<name>.log`.
     pub fn spawn(name: &str, mut command: Command, workdir: &Workdir) -> Self {
         let log = workdir.path().join(format!("{name}.log"));
-        let output = File::options()
-            .create(true)
-            .append(true)
-            .open(&log)
-            .unwrap();
+        let output = File::options().create(true).append(true).open(&log).unwrap();
         let child = command
             .stdin(Stdio::null())
             .stdout(output.try_clone().unwrap())
@@ -54,12 +50,7 @@ impl Process {
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         let watchdog = Watchdog::new(["kill", "-9", &child.id().to_string()]);
-        Self {
-            name: name.to_owned(),
-            child,
-            log,
-            watchdog: Some(watchdog),
-        }
+        Self { name: name.to_owned(), child, log, watchdog: Some(watchdog) }
     }
 
     pub fn id(&self) -> u32 {

@@ -37,10 +37,7 @@ pub(super) struct Access {
 
 impl Access {
     pub fn new(port: u16) -> Self {
-        Self {
-            url: format!("https://127.0.0.1:{port}"),
-            secret: fastrand::u128(..),
-        }
+        Self { url: format!("https://127.0.0.1:{port}"), secret: fastrand::u128(..) }
     }
 
     pub fn token(&self, user: User) -> String {

@@ -35,10 +35,7 @@ impl Answer {
 
     pub(super) fn ok(self) -> Object {
         let Self { call, code, text } = self;
-        assert!(
-            (200..300).contains(&code),
-            "{call} was answered {code}: {text}"
-        );
+        assert!((200..300).contains(&code), "{call} was answered {code}: {text}");
         Object(serde_json::from_str(&text).unwrap())
     }
 

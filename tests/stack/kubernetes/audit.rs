@@ -79,10 +79,7 @@ impl ControlPlane {
 
     /// Those of [`calls`](Self::calls) that pass [`ApiCall::is`].
     pub fn calls_to(&self, verb: &str, resource: &str) -> Vec<ApiCall> {
-        self.calls()
-            .into_iter()
-            .filter(|call| call.is(verb, resource))
-            .collect()
+        self.calls().into_iter().filter(|call| call.is(verb, resource)).collect()
     }
 
     pub fn writes(&self) -> Vec<ApiCall> {

@@ -73,11 +73,7 @@ impl ControlPlane {
         access.write_files(&workdir);
         workdir.write("audit-policy.json", &audit::policy().to_string());
         let client = access.client(Some(User::Admin));
-        let proxy = if options.proxied {
-            Some(Proxy::start(access.clone()).await)
-        } else {
-            None
-        };
+        let proxy = if options.proxied { Some(Proxy::start(access.clone()).await) } else { None };
         let plane = Self {
             kubelet: Kubelet::new(client.clone()),
             proxy,
@@ -100,10 +96,7 @@ impl ControlPlane {
             plane.create_role().await;
         }
         for namespace in ["default", "kube-system", "kube-node-lease"] {
-            plane
-                .api(NAMESPACE)
-                .until(namespace, "exists", |_| true)
-                .await;
+            plane.api(NAMESPACE).until(namespace, "exists", |_| true).await;
         }
         plane
     }
@@ -129,10 +122,7 @@ impl ControlPlane {
     fn start_controllers(&self) {
         let mut running = self.controllers.lock();
         if !self.options.controllers.is_empty() {
-            running.push(programs::controller_manager(
-                &self.workdir,
-                &self.options.controllers,
-            ));
+            running.push(programs::controller_manager(&self.workdir, &self.options.controllers));
         }
         if self.options.scheduler {
             running.push(programs::scheduler(&self.workdir));
@@ -150,10 +140,7 @@ impl ControlPlane {
     }
 
     pub(crate) fn runs_controller(&self, name: &str) -> bool {
-        self.options
-            .controllers
-            .iter()
-            .any(|controller| controller.starts_with(name))
+        self.options.controllers.iter().any(|controller| controller.starts_with(name))
     }
 
     pub(crate) fn capi_version(&self) -> CapiVersion {
@@ -163,10 +150,7 @@ impl ControlPlane {
     /// `kind`, in the version that this cluster serves.
     pub(crate) fn served(&self, kind: Kind) -> Kind {
         match kind.group {
-            CAPI_GROUP => Kind {
-                version: self.capi_version().name(),
-                ..kind
-            },
+            CAPI_GROUP => Kind { version: self.capi_version().name(), ..kind },
             _ => kind,
         }
     }
@@ -181,17 +165,12 @@ impl ControlPlane {
     }
 
     pub fn proxy(&self) -> &Proxy {
-        self.proxy
-            .as_ref()
-            .expect("the stack was built without `.proxied()`")
+        self.proxy.as_ref().expect("the stack was built without `.proxied()`")
     }
 
     /// A kubeconfig (as JSON) that goes through the proxy, if there is one.
     pub fn kubeconfig(&self, user: User) -> String {
-        let server = self
-            .proxy
-            .as_ref()
-            .map_or(self.access.url.as_str(), Proxy::url);
+        let server = self.proxy.as_ref().map_or(self.access.url.as_str(), Proxy::url);
         self.access.kubeconfig(server, user)
     }
 

@@ -18,15 +18,8 @@ use super::kind::*;
 use crate::host::tools;
 use crate::wait::eventually;
 
-const USUAL: [Kind; 7] = [
-    CLUSTER,
-    MACHINE,
-    MACHINE_SET,
-    MACHINE_DEPLOYMENT,
-    MACHINE_POOL,
-    DRAIN_RULE,
-    AWS_MACHINE,
-];
+const USUAL: [Kind; 7] =
+    [CLUSTER, MACHINE, MACHINE_SET, MACHINE_DEPLOYMENT, MACHINE_POOL, DRAIN_RULE, AWS_MACHINE];
 
 /// Only Cluster API reads these, so no real CRD is kept for them.
 const FOR_RECONCILERS: [Kind; 2] = [AWS_MACHINE_TEMPLATE, AWS_CONTROL_PLANE];
@@ -67,23 +60,17 @@ impl ControlPlane {
         }
         let crds = self.api(CRD);
         let created = crds.create(crd).await;
-        let established = crds.until(created.name(), "is established", |crd| {
-            crd.is("Established")
-        });
+        let established = crds.until(created.name(), "is established", |crd| crd.is("Established"));
 
         // The API server holds every create for 2 s while a CRD is younger than 5 s.
         let mut conditions = established.await["status"]["conditions"].clone();
         for condition in conditions.as_array_mut().unwrap() {
             condition["lastTransitionTime"] = "2020-01-01T00:00:00Z".into();
         }
-        crds.patch_status(created.name(), json!({"conditions": conditions}))
-            .await;
+        crds.patch_status(created.name(), json!({"conditions": conditions})).await;
 
         eventually(&format!("discovery lists {}", kind.plural), async || {
-            let listed = self
-                .client()
-                .list_api_group_resources(&kind.api_version())
-                .await;
+            let listed = self.client().list_api_group_resources(&kind.api_version()).await;
             listed.is_ok_and(|list| list.resources.iter().any(|found| found.name == kind.plural))
         })
         .await;
@@ -108,20 +95,9 @@ fn real_file(kind: Kind, capi_folder: Option<&Path>) -> Option<PathBuf> {
         }),
         None => capi_folder.filter(|_| kind.group == CAPI_GROUP)?.to_owned(),
     };
-    let names = [
-        format!("{}.yaml", kind.plural),
-        format!("{}_{}.yaml", kind.group, kind.plural),
-    ];
-    let file = names
-        .iter()
-        .map(|name| folder.join(name))
-        .find(|file| file.exists());
-    assert!(
-        file.is_some(),
-        "{} has no CRD for {}",
-        folder.display(),
-        kind.plural
-    );
+    let names = [format!("{}.yaml", kind.plural), format!("{}_{}.yaml", kind.group, kind.plural)];
+    let file = names.iter().map(|name| folder.join(name)).find(|file| file.exists());
+    assert!(file.is_some(), "{} has no CRD for {}", folder.display(), kind.plural);
     file
 }
 
@@ -135,11 +111,7 @@ fn real(file: &Path) -> Value {
         drop_descriptions(&mut crd);
         crd
     };
-    PARSED
-        .lock()
-        .entry(file.to_owned())
-        .or_insert_with(parse)
-        .clone()
+    PARSED.lock().entry(file.to_owned()).or_insert_with(parse).clone()
 }
 
 /// They are most of a CRD's size, and so of its cost to the API server.

@@ -16,20 +16,11 @@ impl Kind {
         name: &'static str,
         plural: &'static str,
     ) -> Self {
-        Self {
-            group,
-            version,
-            name,
-            plural,
-            namespaced: true,
-        }
+        Self { group, version, name, plural, namespaced: true }
     }
 
     pub const fn cluster_wide(self) -> Self {
-        Self {
-            namespaced: false,
-            ..self
-        }
+        Self { namespaced: false, ..self }
     }
 
     pub fn api_version(&self) -> String {
@@ -61,21 +52,14 @@ pub const SECRET: Kind = Kind::new(CORE, "Secret", "secrets");
 pub const EVENT: Kind = Kind::new(CORE, "Event", "events");
 pub const DAEMON_SET: Kind = Kind::new(APPS, "DaemonSet", "daemonsets");
 pub const DEPLOYMENT: Kind = Kind::new(APPS, "Deployment", "deployments");
-pub const BUDGET: Kind = Kind::new(
-    ("policy", "v1"),
-    "PodDisruptionBudget",
-    "poddisruptionbudgets",
-);
+pub const BUDGET: Kind = Kind::new(("policy", "v1"), "PodDisruptionBudget", "poddisruptionbudgets");
 pub const LEASE: Kind = Kind::new(("coordination.k8s.io", "v1"), "Lease", "leases");
 pub const CLUSTER_ROLE: Kind = Kind::new(RBAC, "ClusterRole", "clusterroles").cluster_wide();
 pub const CLUSTER_ROLE_BINDING: Kind =
     Kind::new(RBAC, "ClusterRoleBinding", "clusterrolebindings").cluster_wide();
-pub const ACCESS_REVIEW: Kind = Kind::new(
-    ("authorization.k8s.io", "v1"),
-    "SubjectAccessReview",
-    "subjectaccessreviews",
-)
-.cluster_wide();
+pub const ACCESS_REVIEW: Kind =
+    Kind::new(("authorization.k8s.io", "v1"), "SubjectAccessReview", "subjectaccessreviews")
+        .cluster_wide();
 pub const CRD: Kind = Kind::new(
     ("apiextensions.k8s.io", "v1"),
     "CustomResourceDefinition",

@@ -24,9 +24,7 @@ impl Object {
 
     /// Equal on two reads exactly if nobody changed the object between them.
     pub fn resource_version(&self) -> &str {
-        self["metadata"]["resourceVersion"]
-            .as_str()
-            .unwrap_or_default()
+        self["metadata"]["resourceVersion"].as_str().unwrap_or_default()
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -43,15 +41,12 @@ impl Object {
 
     pub fn condition(&self, kind: &str) -> Option<&Value> {
         let conditions = self["status"]["conditions"].as_array()?;
-        conditions
-            .iter()
-            .find(|condition| condition["type"] == kind)
+        conditions.iter().find(|condition| condition["type"] == kind)
     }
 
     /// Whether the condition, such as `Ready`, is `True`.
     pub fn is(&self, condition: &str) -> bool {
-        self.condition(condition)
-            .is_some_and(|condition| condition["status"] == "True")
+        self.condition(condition).is_some_and(|condition| condition["status"] == "True")
     }
 
     pub fn is_cordoned(&self) -> bool {

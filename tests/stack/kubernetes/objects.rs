@@ -31,30 +31,19 @@ pub enum Change {
 
 impl Objects {
     pub(crate) fn new(client: kube::Client, kind: Kind) -> Self {
-        Self {
-            client,
-            kind,
-            namespace: None,
-        }
+        Self { client, kind, namespace: None }
     }
 
     pub fn in_namespace(&self, namespace: &str) -> Self {
-        Self {
-            namespace: Some(namespace.to_owned()),
-            ..self.clone()
-        }
+        Self { namespace: Some(namespace.to_owned()), ..self.clone() }
     }
 
     pub async fn find(&self, name: &str) -> Option<Object> {
-        self.call("GET", &self.path_of(name), JSON, Value::Null)
-            .await
-            .ok_or_absent()
+        self.call("GET", &self.path_of(name), JSON, Value::Null).await.ok_or_absent()
     }
 
     pub async fn get(&self, name: &str) -> Object {
-        self.call("GET", &self.path_of(name), JSON, Value::Null)
-            .await
-            .ok()
+        self.call("GET", &self.path_of(name), JSON, Value::Null).await.ok()
     }
 
     pub async fn exists(&self, name: &str) -> bool {
@@ -91,40 +80,25 @@ impl Objects {
     }
 
     pub(crate) async fn try_patch(&self, name: &str, patch: Value) -> Answer {
-        self.call("PATCH", &self.path_of(name), MERGE_PATCH, patch)
-            .await
+        self.call("PATCH", &self.path_of(name), MERGE_PATCH, patch).await
     }
 
     pub async fn annotate(&self, name: &str, key: &str, value: Option<&str>) -> Object {
-        self.patch(name, json!({"metadata": {"annotations": {key: value}}}))
-            .await
+        self.patch(name, json!({"metadata": {"annotations": {key: value}}})).await
     }
 
     pub async fn label(&self, name: &str, key: &str, value: Option<&str>) -> Object {
-        self.patch(name, json!({"metadata": {"labels": {key: value}}}))
-            .await
+        self.patch(name, json!({"metadata": {"labels": {key: value}}})).await
     }
 
     /// Merges into the status. A pod or a Node keeps the conditions that are not named.
     pub async fn patch_status(&self, name: &str, status: Value) -> Object {
-        self.try_patch_status(name, json!({"status": status}))
-            .await
-            .ok()
+        self.try_patch_status(name, json!({"status": status})).await.ok()
     }
 
     pub(crate) async fn try_patch_status(&self, name: &str, patch: Value) -> Answer {
-        let style = if self.kind.group.is_empty() {
-            STRATEGIC_PATCH
-        } else {
-            MERGE_PATCH
-        };
-        self.call(
-            "PATCH",
-            &format!("{}/status", self.path_of(name)),
-            style,
-            patch,
-        )
-        .await
+        let style = if self.kind.group.is_empty() { STRATEGIC_PATCH } else { MERGE_PATCH };
+        self.call("PATCH", &format!("{}/status", self.path_of(name)), style, patch).await
     }
 
     /// Asks for deletion, which finalizers and grace periods then hold up.
@@ -133,17 +107,13 @@ impl Objects {
     }
 
     pub(crate) async fn try_delete(&self, name: &str, options: Value) -> Answer {
-        self.call("DELETE", &self.path_of(name), JSON, options)
-            .await
+        self.call("DELETE", &self.path_of(name), JSON, options).await
     }
 
     /// Removes an object at once, whatever its finalizers and grace period.
     pub async fn remove(&self, name: &str) {
-        self.patch(name, json!({"metadata": {"finalizers": null}}))
-            .await;
-        self.try_delete(name, json!({"gracePeriodSeconds": 0}))
-            .await
-            .ok_or_absent();
+        self.patch(name, json!({"metadata": {"finalizers": null}})).await;
+        self.try_delete(name, json!({"gracePeriodSeconds": 0})).await.ok_or_absent();
     }
 
     /// Asks the Eviction API for a pod, and returns the HTTP status.
@@ -206,11 +176,7 @@ impl Objects {
     }
 
     fn collection(&self, namespace: Option<&str>) -> String {
-        let root = if self.kind.group.is_empty() {
-            "api"
-        } else {
-            "apis"
-        };
+        let root = if self.kind.group.is_empty() { "api" } else { "apis" };
         let (version, plural) = (self.kind.api_version(), self.kind.plural);
         match namespace.filter(|_| self.kind.namespaced) {
             Some(namespace) => format!("/{root}/{version}/namespaces/{namespace}/{plural}"),
@@ -219,11 +185,7 @@ impl Objects {
     }
 
     async fn call(&self, method: &str, path: &str, content_type: &str, body: Value) -> Answer {
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
-        };
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let request = http::Request::builder()
             .method(method)
             .uri(path)

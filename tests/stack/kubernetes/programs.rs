@@ -58,14 +58,8 @@ impl Etcd {
             "--election-timeout=250".into(),
         ];
         let mut process = Process::go_tool("etcd", workdir, &flags);
-        process
-            .until_it_prints("ready to serve client requests")
-            .await;
-        Self {
-            process,
-            data,
-            _data_watchdog: data_watchdog,
-        }
+        process.until_it_prints("ready to serve client requests").await;
+        Self { process, data, _data_watchdog: data_watchdog }
     }
 
     pub fn stop(&mut self) {
@@ -90,10 +84,7 @@ impl Drop for Etcd {
 }
 
 pub(super) fn api_server(workdir: &Workdir, port: u16, extra_flags: &[String]) -> Process {
-    let unused_apis: Vec<_> = UNUSED_APIS
-        .iter()
-        .map(|api| format!("{api}=false"))
-        .collect();
+    let unused_apis: Vec<_> = UNUSED_APIS.iter().map(|api| format!("{api}=false")).collect();
     let mut flags = owned(&[
         &format!("--etcd-servers=unix://{ETCD_SOCKET}"),
         &format!("--secure-port={port}"),

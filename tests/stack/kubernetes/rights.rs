@@ -7,9 +7,7 @@ use super::access::SPOTDRAIN_USER;
 use super::kind::{ACCESS_REVIEW, CLUSTER_ROLE, CLUSTER_ROLE_BINDING};
 use crate::wait::eventually;
 
-const VERBS: &[&str] = &[
-    "get", "list", "watch", "create", "update", "patch", "delete",
-];
+const VERBS: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /// RBAC cannot deny, so "all but one right" has to name all the others.
 const RESOURCES: &[&str] = &[
@@ -41,17 +39,14 @@ impl ControlPlane {
     pub async fn revoke(&self, verb: &str, resource: &str) {
         assert!(VERBS.contains(&verb), "no such verb: {verb}");
         assert!(RESOURCES.contains(&resource), "add {resource} to RESOURCES");
-        self.revoked
-            .lock()
-            .push((verb.to_owned(), resource.to_owned()));
+        self.revoked.lock().push((verb.to_owned(), resource.to_owned()));
         let revoked = self.revoked.lock().clone();
         let rules = RESOURCES.iter().map(|&resource| {
             let is_kept = |verb: &&&str| !revoked.contains(&((**verb).into(), resource.into()));
             let verbs: Vec<_> = VERBS.iter().filter(is_kept).collect();
             json!({"apiGroups": ["*"], "resources": [resource], "verbs": verbs})
         });
-        self.grant_only(rules.filter(|rule| rule["verbs"] != json!([])).collect())
-            .await;
+        self.grant_only(rules.filter(|rule| rule["verbs"] != json!([])).collect()).await;
     }
 
     pub async fn restore_rights(&self) {
@@ -66,9 +61,7 @@ impl ControlPlane {
         // The authorizer reads a cache. A right that only this version has shows when it is there.
         let marker = format!("/rights/{}", fastrand::u64(..));
         rules.push(json!({"nonResourceURLs": [marker], "verbs": ["mark"]}));
-        self.api(CLUSTER_ROLE)
-            .patch(SPOTDRAIN_USER, json!({"rules": rules}))
-            .await;
+        self.api(CLUSTER_ROLE).patch(SPOTDRAIN_USER, json!({"rules": rules})).await;
         let review = json!({"spec": {
             "user": SPOTDRAIN_USER,
             "nonResourceAttributes": {"path": marker, "verb": "mark"},
@@ -81,9 +74,7 @@ impl ControlPlane {
 
     pub(super) async fn create_role(&self) {
         let metadata = json!({"name": SPOTDRAIN_USER});
-        self.api(CLUSTER_ROLE)
-            .create(json!({"metadata": metadata}))
-            .await;
+        self.api(CLUSTER_ROLE).create(json!({"metadata": metadata})).await;
         let binding = json!({
             "metadata": metadata,
             "roleRef": {"kind": CLUSTER_ROLE.name, "name": SPOTDRAIN_USER},

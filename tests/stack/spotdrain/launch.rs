@@ -84,10 +84,7 @@ impl Launch {
     }
 
     pub fn without_env(mut self, name: &str) -> Self {
-        assert_ne!(
-            name, "AWS_ENDPOINT_URL",
-            "without it, spotdrain would call the real AWS"
-        );
+        assert_ne!(name, "AWS_ENDPOINT_URL", "without it, spotdrain would call the real AWS");
         self.env.remove(name);
         self
     }
@@ -112,10 +109,7 @@ impl Launch {
     /// For a start that is meant to fail, or a command that ends by itself.
     pub async fn run_to_exit(self) -> Exit {
         let mut spotdrain = self.spawn();
-        Exit {
-            status: spotdrain.until_exit().await,
-            output: spotdrain.output(),
-        }
+        Exit { status: spotdrain.until_exit().await, output: spotdrain.output() }
     }
 
     pub(super) fn spawn_process(&self) -> Process {
@@ -135,17 +129,8 @@ impl Launch {
 
 /// `SPOTDRAIN_BIN`, else the binary that cargo built with this test or example.
 fn binary() -> PathBuf {
-    let named = ["SPOTDRAIN_BIN", "CARGO_BIN_EXE_spotdrain"]
-        .into_iter()
-        .find_map(env::var_os);
+    let named = ["SPOTDRAIN_BIN", "CARGO_BIN_EXE_spotdrain"].into_iter().find_map(env::var_os);
     // Tests are in `target/<profile>/deps/`, and examples in `target/<profile>/examples/`.
-    let beside_us = || {
-        env::current_exe()
-            .unwrap()
-            .ancestors()
-            .nth(2)
-            .unwrap()
-            .join("spotdrain")
-    };
+    let beside_us = || env::current_exe().unwrap().ancestors().nth(2).unwrap().join("spotdrain");
     named.map_or_else(beside_us, PathBuf::from)
 }

@@ -41,9 +41,7 @@ impl Deref for LogLine {
 
 pub(super) fn read(file: &Path, skipped_lines: usize) -> Vec<LogLine> {
     let lines = whole_lines(file).into_iter().skip(skipped_lines);
-    lines
-        .filter_map(|line| serde_json::from_str(&line).ok().map(LogLine))
-        .collect()
+    lines.filter_map(|line| serde_json::from_str(&line).ok().map(LogLine)).collect()
 }
 
 /// Where it says that it listens.
@@ -52,8 +50,6 @@ pub(super) fn address(file: &Path, skipped_lines: usize) -> Option<String> {
     let line = lines.find(|line| line.contains("listening"))?;
     // Found by its shape, so that a test can start it with the text format too.
     let (_, after_host) = line.split_once("127.0.0.1:")?;
-    let port = after_host
-        .split(|character: char| !character.is_ascii_digit())
-        .next()?;
+    let port = after_host.split(|character: char| !character.is_ascii_digit()).next()?;
     Some(format!("127.0.0.1:{port}"))
 }

@@ -30,11 +30,7 @@ pub struct Spotdrain {
 
 impl Spotdrain {
     fn spawn(launch: Launch) -> Self {
-        Self {
-            process: launch.spawn_process(),
-            launch,
-            lines_of_earlier_runs: 0,
-        }
+        Self { process: launch.spawn_process(), launch, lines_of_earlier_runs: 0 }
     }
 
     pub fn pid(&self) -> u32 {
@@ -49,10 +45,9 @@ impl Spotdrain {
     pub async fn until_ready(&mut self) {
         let (log, skipped) = (self.launch.log_file(), self.lines_of_earlier_runs);
         let is_ready = async || match log::address(&log, skipped) {
-            Some(address) => matches!(
-                http::get(&format!("http://{address}/readyz")).await,
-                Some((200, _))
-            ),
+            Some(address) => {
+                matches!(http::get(&format!("http://{address}/readyz")).await, Some((200, _)))
+            }
             None => false,
         };
         self.process.until("is ready", is_ready).await;
@@ -107,18 +102,12 @@ impl Spotdrain {
 
     /// The lines that pass [`LogLine::matches`].
     pub fn logged(&self, message: &str, fields: &[(&str, &str)]) -> Vec<LogLine> {
-        self.log()
-            .into_iter()
-            .filter(|line| line.matches(message, fields))
-            .collect()
+        self.log().into_iter().filter(|line| line.matches(message, fields)).collect()
     }
 
     pub async fn until_logged(&self, message: &str, fields: &[(&str, &str)]) -> LogLine {
         let what = format!("spotdrain logs {message:?} with {fields:?}");
-        eventually(&what, async || {
-            self.logged(message, fields).into_iter().next()
-        })
-        .await
+        eventually(&what, async || self.logged(message, fields).into_iter().next()).await
     }
 
     /// The status and the body of a path such as `/healthz`.

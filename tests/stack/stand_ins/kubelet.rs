@@ -70,14 +70,7 @@ impl Kubelet {
     pub(crate) fn new(client: kube::Client) -> Self {
         let stopped = CancellationToken::new();
         let stop = stopped.clone().drop_guard();
-        Self {
-            shared: Arc::new(Shared {
-                client,
-                state: Mutex::default(),
-                stopped,
-            }),
-            _stop: stop,
-        }
+        Self { shared: Arc::new(Shared { client, state: Mutex::default(), stopped }), _stop: stop }
     }
 
     pub(crate) fn start(&self) {
@@ -105,27 +98,16 @@ impl Kubelet {
 
     /// The latest signal to a pod of this name.
     pub fn signal(&self, pod: &str) -> Option<Signal> {
-        self.shared
-            .state
-            .lock()
-            .signals
-            .iter()
-            .rfind(|signal| signal.pod == pod)
-            .cloned()
+        self.shared.state.lock().signals.iter().rfind(|signal| signal.pod == pod).cloned()
     }
 
     pub async fn until_signalled(&self, pod: &str) -> Signal {
-        eventually(&format!("pod {pod} gets its signal"), async || {
-            self.signal(pod)
-        })
-        .await
+        eventually(&format!("pod {pod} gets its signal"), async || self.signal(pod)).await
     }
 
     /// A running pod ends by itself, as a Job's does.
     pub async fn finish(&self, pod: &Object) {
-        self.shared
-            .report(pod, pod_status("Succeeded", false))
-            .await;
+        self.shared.report(pod, pod_status("Succeeded", false)).await;
     }
 }
 
@@ -225,24 +207,19 @@ impl Shared {
     }
 
     fn is_on_live_node(&self, pod: &Object) -> bool {
-        pod.node_name()
-            .is_some_and(|node| !self.state.lock().nodes_off.contains(node))
+        pod.node_name().is_some_and(|node| !self.state.lock().nodes_off.contains(node))
     }
 }
 
 fn signal_to(pod: &Object) -> Signal {
-    let disruption = pod
-        .condition("DisruptionTarget")
-        .filter(|_| pod.is("DisruptionTarget"));
+    let disruption = pod.condition("DisruptionTarget").filter(|_| pod.is("DisruptionTarget"));
     Signal {
         namespace: pod.namespace().to_owned(),
         pod: pod.name().to_owned(),
         uid: pod.uid().to_owned(),
         node: pod.node_name().unwrap_or_default().to_owned(),
         at: Timestamp::now(),
-        grace: pod["metadata"]["deletionGracePeriodSeconds"]
-            .as_u64()
-            .unwrap_or_default(),
+        grace: pod["metadata"]["deletionGracePeriodSeconds"].as_u64().unwrap_or_default(),
         disruption_reason: disruption
             .map(|condition| condition["reason"].as_str().unwrap_or_default().to_owned()),
         stopped_at: None,
@@ -258,8 +235,5 @@ fn pod_status(phase: &str, is_ready: bool) -> Value {
 }
 
 fn duration_in(pod: &Object, annotation: &str) -> Duration {
-    Duration::from_millis(
-        pod.annotation(annotation)
-            .map_or(0, |text| text.parse().unwrap()),
-    )
+    Duration::from_millis(pod.annotation(annotation).map_or(0, |text| text.parse().unwrap()))
 }

@@ -23,10 +23,7 @@ impl Kubelet {
     /// The instance starts or reboots: a new `bootID`, Ready, and a fresh Lease.
     pub async fn boot(&self, node: &str) {
         self.renew_lease(node, Timestamp::now()).await;
-        self.shared
-            .api(NODE)
-            .patch_status(node, healthy_status())
-            .await;
+        self.shared.api(NODE).patch_status(node, healthy_status()).await;
         self.power_on(node).await;
     }
 

@@ -50,10 +50,7 @@ impl Provider {
             state: Mutex::default(),
         });
         let watching = AbortOnDropHandle::new(tokio::spawn(shared.clone().watch()));
-        Self {
-            shared,
-            _watching: watching,
-        }
+        Self { shared, _watching: watching }
     }
 
     /// How long later instances take from getting their ID to having a Node.
@@ -72,10 +69,7 @@ impl Provider {
     }
 
     pub async fn until_ended(&self, instance: &str) -> Timestamp {
-        eventually(&format!("the provider ends {instance}"), async || {
-            self.ended_at(instance)
-        })
-        .await
+        eventually(&format!("the provider ends {instance}"), async || self.ended_at(instance)).await
     }
 }
 
@@ -117,10 +111,8 @@ impl Shared {
             if self.state.lock().ended.contains_key(&instance) {
                 return;
             }
-            let (nodes, manifest) = (
-                self.kubelet.api(NODE),
-                node(name).instance(&instance).manifest(),
-            );
+            let (nodes, manifest) =
+                (self.kubelet.api(NODE), node(name).instance(&instance).manifest());
             insist(|| nodes.try_create(manifest.clone())).await;
         }
         let ready = json!({"status": {"ready": true, "instanceState": "running"}});
@@ -130,10 +122,7 @@ impl Shared {
     async fn end(self: Arc<Self>, aws_machine: Object) {
         if let Some(instance) = aws_machine["spec"]["instanceID"].as_str() {
             self.kubelet.power_off(aws_machine.name());
-            self.state
-                .lock()
-                .ended
-                .insert(instance.to_owned(), Timestamp::now());
+            self.state.lock().ended.insert(instance.to_owned(), Timestamp::now());
         }
         let termination_time = self.state.lock().termination_time;
         tokio::time::sleep(termination_time).await;
@@ -145,10 +134,7 @@ impl Shared {
 
 /// Like the real provider, it waits until a Machine has taken the AWSMachine as its own.
 fn may_launch(aws_machine: &Object) -> bool {
-    let mut owners = aws_machine["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten();
+    let mut owners = aws_machine["metadata"]["ownerReferences"].as_array().into_iter().flatten();
     owners.any(|owner| owner["kind"] == "Machine")
         && aws_machine.annotation(STILL_BOOTING).is_none()
 }

@@ -27,18 +27,12 @@ fn scene(graces: &[i64], openings: Vec<(i64, &'static str, usize)>) -> Scene {
 }
 
 fn calls(scene: &Scene) -> Vec<(usize, i64)> {
-    play(scene)
-        .iter()
-        .map(|call| (call.actor, call.at.duration_since(t(0)).as_secs()))
-        .collect()
+    play(scene).iter().map(|call| (call.actor, call.at.duration_since(t(0)).as_secs())).collect()
 }
 
 #[test]
 fn as_many_ask_as_there_is_room_for_the_earliest_last_moment_first_and_at_once() {
-    let scene = scene(
-        &[10, 60, 30, 20],
-        vec![(1, "a", 1), (2, "a", 2), (3, "a", 1)],
-    );
+    let scene = scene(&[10, 60, 30, 20], vec![(1, "a", 1), (2, "a", 2), (3, "a", 1)]);
     assert_eq!(calls(&scene), [(1, 1), (2, 2), (3, 2), (0, 3)]);
 }
 
@@ -80,9 +74,7 @@ fn the_room_goes_to_the_earliest_last_moment_on_any_node() {
         budgets.claim(instance, plan.claims);
         !plan.evict.is_empty()
     };
-    budgets
-        .table
-        .apply(Update::Replace(vec![budget("a", 0, 1)]), t(0));
+    budgets.table.apply(Update::Replace(vec![budget("a", 0, 1)]), t(0));
     assert!(!asks(&mut budgets, "i-late", 120) && !asks(&mut budgets, "i-early", 100));
     budgets.table.apply(Update::Put(budget("a", 1, 2)), t(0));
     assert!(!asks(&mut budgets, "i-late", 120));
@@ -122,9 +114,7 @@ fn a_late_pod_that_a_rule_may_skip_is_overridden_only_once_its_namespace_proves_
             settings: &settings(&[]).drain,
         };
         assert_eq!(
-            plan(&pods, situation, &mut Clock::at(t(0)))
-                .delete
-                .is_empty(),
+            plan(&pods, situation, &mut Clock::at(t(0))).delete.is_empty(),
             reading_namespaces
         );
     }

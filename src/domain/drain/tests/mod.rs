@@ -10,10 +10,7 @@ use crate::domain::fleet::Meta;
 /// A running, ready pod, labelled with its `app`.
 fn pod(name: &str, app: &str, grace: i64) -> Pod {
     Pod {
-        meta: Meta {
-            labels: labels(&[("app", app)]),
-            ..meta(name)
-        },
+        meta: Meta { labels: labels(&[("app", app)]), ..meta(name) },
         grace,
         ready: true,
         ..Pod::default()
@@ -22,10 +19,7 @@ fn pod(name: &str, app: &str, grace: i64) -> Pod {
 
 fn budget(app: &str, allowed: usize, version: usize) -> Budget {
     Budget {
-        meta: Meta {
-            version: version.to_string(),
-            ..meta(app)
-        },
+        meta: Meta { version: version.to_string(), ..meta(app) },
         selector: Some(format!("app={app}").parse().unwrap()),
         allowed,
     }

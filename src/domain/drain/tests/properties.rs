@@ -44,12 +44,7 @@ fn any_actor() -> impl Strategy<Value = Actor> {
             pod.meta
                 .annotations
                 .extend(opts_out.then(|| (Pod::OVERRIDE_ANNOTATION.into(), "false".into())));
-            Actor {
-                pod,
-                role,
-                stops_in,
-                evictions,
-            }
+            Actor { pod, role, stops_in, evictions }
         })
 }
 
@@ -60,11 +55,7 @@ fn any_scene() -> impl Strategy<Value = Scene> {
         1 => Just(None),
     ];
     let openings = prop::collection::vec((0..120_i64, select(vec!["a", "b"]), 0..3_usize), 0..6);
-    let numbers = (
-        select(vec![0, 5, 20]),
-        select(vec![0, 30, 60]),
-        prop::bool::weighted(0.9),
-    );
+    let numbers = (select(vec![0, 5, 20]), select(vec![0, 30, 60]), prop::bool::weighted(0.9));
     let defaults = settings(&[]).drain;
     (
         prop::collection::vec(any_actor(), 1..9),
@@ -92,29 +83,15 @@ fn any_scene() -> impl Strategy<Value = Scene> {
                 let mut settings = defaults.clone();
                 (settings.margin, settings.grace_cap, settings.overrides) =
                     (seconds(margin), seconds(grace_cap), overrides);
-                Scene {
-                    actors,
-                    deadline,
-                    openings,
-                    hook_until,
-                    settings,
-                }
+                Scene { actors, deadline, openings, hook_until, settings }
             },
         )
 }
 
 /// The design's formula, written out again so that the plan's own cannot vouch for itself.
 fn last_moment_of(scene: &Scene, actor: usize) -> Option<Timestamp> {
-    let grace = scene.actors[actor]
-        .pod
-        .grace
-        .min(scene.settings.grace_cap.as_secs());
-    Some(
-        scene
-            .deadline?
-            .hard()?
-            .minus(seconds(scene.settings.margin.as_secs() + grace)),
-    )
+    let grace = scene.actors[actor].pod.grace.min(scene.settings.grace_cap.as_secs());
+    Some(scene.deadline?.hard()?.minus(seconds(scene.settings.margin.as_secs() + grace)))
 }
 
 fn may_override(scene: &Scene, actor: usize) -> bool {

@@ -11,13 +11,7 @@ fn rule(name: &str, behavior: Behavior, order: i32, pods: &str, namespaces: &str
         selector: pods.parse().unwrap(),
         namespace_selector: namespaces.parse().unwrap(),
     };
-    Rule {
-        meta: meta(name),
-        behavior,
-        order,
-        machines: Vec::new(),
-        pods: vec![term],
-    }
+    Rule { meta: meta(name), behavior, order, machines: Vec::new(), pods: vec![term] }
 }
 
 fn rules(all: Vec<Rule>) -> Rules {
@@ -33,27 +27,12 @@ fn the_first_rule_by_name_decides_but_cannot_beat_the_label_or_evict_a_daemon() 
         rule("a", Behavior::WaitCompleted, 0, "app=job", ""),
     ]);
     let mut labelled = pod("labelled", "job", 30);
-    labelled
-        .meta
-        .labels
-        .insert("cluster.x-k8s.io/drain".into(), "Skip".into());
+    labelled.meta.labels.insert("cluster.x-k8s.io/drain".into(), "Skip".into());
     for (pod, role) in [
         (pod("web", "web", 30), Role::Evict { order: 7 }),
         (pod("job", "job", 30), Role::WaitCompleted),
-        (
-            Pod {
-                phase: Phase::Finished,
-                ..pod("done", "job", 30)
-            },
-            Role::Skip,
-        ),
-        (
-            Pod {
-                node_bound: true,
-                ..pod("daemon", "web", 30)
-            },
-            Role::Skip,
-        ),
+        (Pod { phase: Phase::Finished, ..pod("done", "job", 30) }, Role::Skip),
+        (Pod { node_bound: true, ..pod("daemon", "web", 30) }, Role::Skip),
         (labelled, Role::Skip),
     ] {
         assert_eq!(rules.role(&pod, &HashMap::new()), role, "{}", pod.meta.name);
@@ -63,28 +42,14 @@ fn the_first_rule_by_name_decides_but_cannot_beat_the_label_or_evict_a_daemon() 
 #[test]
 fn a_rule_for_other_machines_or_of_another_namespace_does_not_apply() {
     let skip_all = || rule("skip", Behavior::Skip, 0, "", "");
-    let other_machines = MachineTerm {
-        selector: "pool=gpu".parse().unwrap(),
-        ..MachineTerm::default()
-    };
-    let elsewhere = Meta {
-        namespace: "other".into(),
-        ..meta("elsewhere")
-    };
+    let other_machines =
+        MachineTerm { selector: "pool=gpu".parse().unwrap(), ..MachineTerm::default() };
+    let elsewhere = Meta { namespace: "other".into(), ..meta("elsewhere") };
     let rules = rules(vec![
-        Rule {
-            machines: vec![other_machines],
-            ..skip_all()
-        },
-        Rule {
-            meta: elsewhere,
-            ..skip_all()
-        },
+        Rule { machines: vec![other_machines], ..skip_all() },
+        Rule { meta: elsewhere, ..skip_all() },
     ]);
-    assert_eq!(
-        rules.role(&pod("web", "web", 30), &HashMap::new()),
-        Role::Evict { order: 0 }
-    );
+    assert_eq!(rules.role(&pod("web", "web", 30), &HashMap::new()), Role::Evict { order: 0 });
 }
 
 #[test]

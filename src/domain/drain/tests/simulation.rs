@@ -69,48 +69,28 @@ struct World<'a> {
 }
 
 pub fn play(scene: &Scene) -> Vec<Call> {
-    let openings = scene
-        .openings
-        .iter()
-        .map(|&(at, app, room)| (t(at), Event::Opening(app, room)));
+    let openings = scene.openings.iter().map(|&(at, app, room)| (t(at), Event::Opening(app, room)));
     let mut world = World {
         scene,
-        attempts: (0..scene.actors.len())
-            .map(|actor| (actor, Attempt::None))
-            .collect(),
+        attempts: (0..scene.actors.len()).map(|actor| (actor, Attempt::None)).collect(),
         budgets: Budgets::default(),
-        events: openings
-            .chain([(t(scene.hook_until), Event::HookRemoved)])
-            .collect(),
+        events: openings.chain([(t(scene.hook_until), Event::HookRemoved)]).collect(),
         calls: Vec::new(),
         version: 0,
     };
-    world.budgets.table.apply(
-        Update::Replace(vec![budget("a", 0, 0), budget("b", 0, 0)]),
-        t(0),
-    );
+    world.budgets.table.apply(Update::Replace(vec![budget("a", 0, 0), budget("b", 0, 0)]), t(0));
     let mut now = t(0);
     while now < t(END) {
         world.happen(now);
         let wake = world.step(now);
-        now = world
-            .events
-            .iter()
-            .map(|(at, _)| *at)
-            .chain(wake)
-            .min()
-            .unwrap_or(t(END));
+        now = world.events.iter().map(|(at, _)| *at).chain(wake).min().unwrap_or(t(END));
     }
     world.calls
 }
 
 impl World<'_> {
     fn happen(&mut self, now: Timestamp) {
-        for (_, event) in self
-            .events
-            .extract_if(.., |(at, _)| *at <= now)
-            .collect::<Vec<_>>()
-        {
+        for (_, event) in self.events.extract_if(.., |(at, _)| *at <= now).collect::<Vec<_>>() {
             match event {
                 Event::Answer(actor, to_override, answer) => {
                     self.attempts
@@ -126,9 +106,7 @@ impl World<'_> {
 
     fn set_room(&mut self, app: &str, room: usize, now: Timestamp) {
         self.version += 1;
-        self.budgets
-            .table
-            .apply(Update::Put(budget(app, room, self.version)), now);
+        self.budgets.table.apply(Update::Put(budget(app, room, self.version)), now);
     }
 
     fn step(&mut self, now: Timestamp) -> Option<Timestamp> {
@@ -155,10 +133,7 @@ impl World<'_> {
         let plan = plan(&candidates, situation, &mut clock);
         let actor_of = |pod: &Pod| actors.iter().position(|actor| actor.pod == *pod).unwrap();
         for (pod, hold) in &plan.waiting {
-            self.attempts
-                .get_mut(&actor_of(pod))
-                .unwrap()
-                .note_hold(hold, now);
+            self.attempts.get_mut(&actor_of(pod)).unwrap().note_hold(hold, now);
         }
         for signal in &plan.evict {
             self.call(actor_of(&signal.pod), signal, false, now);
@@ -170,17 +145,9 @@ impl World<'_> {
     }
 
     fn call(&mut self, actor: usize, signal: &Signal, is_override: bool, now: Timestamp) {
-        let Actor {
-            pod,
-            stops_in,
-            evictions,
-            ..
-        } = &self.scene.actors[actor];
-        let (app, cover, since) = (
-            &*pod.meta.labels["app"],
-            signal.cover.clone(),
-            now.plus(ROUND_TRIP),
-        );
+        let Actor { pod, stops_in, evictions, .. } = &self.scene.actors[actor];
+        let (app, cover, since) =
+            (&*pod.meta.labels["app"], signal.cover.clone(), now.plus(ROUND_TRIP));
         let room = self.budgets.table.get(app).map(|budget| budget.allowed);
         let failed = |since| Attempt::Failed {
             since,
@@ -192,14 +159,9 @@ impl World<'_> {
             _ if is_override => (since, Attempt::Signalled { cover }),
             Evictions::Fail => (since, failed(since)),
             Evictions::Hang => (now.plus(seconds(8)), failed(now.plus(seconds(8)))),
-            Evictions::Answered if room == Some(0) => (
-                since,
-                Attempt::Refused {
-                    since,
-                    cover,
-                    budget: None,
-                },
-            ),
+            Evictions::Answered if room == Some(0) => {
+                (since, Attempt::Refused { since, cover, budget: None })
+            }
             Evictions::Answered => {
                 room.inspect(|room| self.set_room(app, room - 1, now));
                 (since, Attempt::Signalled { cover })
@@ -207,10 +169,8 @@ impl World<'_> {
         };
         let signalled = matches!(answer, Attempt::Signalled { .. });
         if signalled {
-            self.events.push((
-                since.plus(seconds(signal.grace.min(*stops_in))),
-                Event::Stopped(actor),
-            ));
+            self.events
+                .push((since.plus(seconds(signal.grace.min(*stops_in))), Event::Stopped(actor)));
         }
         self.calls.push(Call {
             actor,
@@ -222,13 +182,8 @@ impl World<'_> {
         });
         self.attempts.insert(
             actor,
-            if is_override {
-                Attempt::Overriding
-            } else {
-                Attempt::Evicting { since: now }
-            },
+            if is_override { Attempt::Overriding } else { Attempt::Evicting { since: now } },
         );
-        self.events
-            .push((answered, Event::Answer(actor, is_override, answer)));
+        self.events.push((answered, Event::Answer(actor, is_override, answer)));
     }
 }

@@ -41,10 +41,7 @@ impl Pattern {
     fn matches(&self, request: &Incoming) -> bool {
         self.methods.iter().any(|method| method == request.method)
             && request.target.contains(&self.target)
-            && !self
-                .except_targets
-                .iter()
-                .any(|part| request.target.contains(part))
+            && !self.except_targets.iter().any(|part| request.target.contains(part))
             && request.authorization.ends_with(&self.token)
             && request.body.contains(&self.body)
     }
@@ -67,13 +64,7 @@ impl<'a> Requests<'a> {
             target: target.to_owned(),
             ..Pattern::default()
         };
-        Self {
-            proxy,
-            pattern,
-            skip: 0,
-            times: usize::MAX,
-            headers: Vec::new(),
-        }
+        Self { proxy, pattern, skip: 0, times: usize::MAX, headers: Vec::new() }
     }
 
     pub fn with_body(mut self, part: &str) -> Self {
@@ -95,18 +86,12 @@ impl<'a> Requests<'a> {
 
     /// Lets the first `count` pass.
     pub fn after(self, count: usize) -> Self {
-        Self {
-            skip: count,
-            ..self
-        }
+        Self { skip: count, ..self }
     }
 
     /// Only `count` of them, rather than all until the fault is lifted.
     pub fn times(self, count: usize) -> Self {
-        Self {
-            times: count,
-            ..self
-        }
+        Self { times: count, ..self }
     }
 
     /// A header for the answer, such as `retry-after`.
@@ -185,9 +170,7 @@ impl Fault {
 
     /// Waits until it has struck a request.
     pub async fn reached(&self) {
-        let Pattern {
-            methods, target, ..
-        } = &self.0.pattern;
+        let Pattern { methods, target, .. } = &self.0.pattern;
         let what = format!("a request reaches the fault on {methods:?} {target:?}");
         eventually(&what, async || self.hits() > 0).await;
     }
@@ -253,9 +236,5 @@ pub(super) fn status_response(code: u16, reason: &str, message: &str) -> Respons
 }
 
 fn json_response(code: u16, body: String) -> Response<String> {
-    Response::builder()
-        .status(code)
-        .header("content-type", "application/json")
-        .body(body)
-        .unwrap()
+    Response::builder().status(code).header("content-type", "application/json").body(body).unwrap()
 }

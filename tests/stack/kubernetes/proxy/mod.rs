@@ -51,10 +51,7 @@ impl Proxy {
             watches: Watches::default(),
         });
         let router = Router::new().fallback(handle).with_state(shared.clone());
-        Self {
-            shared,
-            server: Server::start(router).await,
-        }
+        Self { shared, server: Server::start(router).await }
     }
 
     pub fn url(&self) -> &str {
@@ -76,11 +73,7 @@ impl Proxy {
     }
 
     pub fn lift_all(&self) {
-        self.shared
-            .faults
-            .lock()
-            .drain(..)
-            .for_each(|fault| fault.lift());
+        self.shared.faults.lock().drain(..).for_each(|fault| fault.lift());
     }
 
     /// The path and query of each open watch.

@@ -28,12 +28,7 @@ impl Watches {
     }
 
     pub fn strike(&self, part: &str, with: Mishap) {
-        for (_, mishap) in self
-            .0
-            .lock()
-            .iter()
-            .filter(|(target, _)| target.contains(part))
-        {
+        for (_, mishap) in self.0.lock().iter().filter(|(target, _)| target.contains(part)) {
             mishap.send_replace(Some(with));
         }
     }

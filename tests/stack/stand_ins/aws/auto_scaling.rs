@@ -29,10 +29,7 @@ impl Hooks {
     pub fn begin(&mut self, notice: &Notice) {
         if notice.hook_token().is_some() && self.position(notice).is_none() {
             self.0.push(Hook {
-                region: notice.event["region"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
+                region: notice.event["region"].as_str().unwrap_or_default().to_owned(),
                 detail: notice.event["detail"].clone(),
                 state: HookState::default(),
             });
@@ -46,9 +43,7 @@ impl Hooks {
 
     fn position(&self, notice: &Notice) -> Option<usize> {
         let token = notice.hook_token()?;
-        self.0
-            .iter()
-            .position(|hook| hook.detail["LifecycleActionToken"] == token)
+        self.0.iter().position(|hook| hook.detail["LifecycleActionToken"] == token)
     }
 
     pub fn answer(&mut self, call: &AwsCall) -> Result<Value, Refusal> {
@@ -57,9 +52,7 @@ impl Hooks {
             "CompleteLifecycleAction" => {
                 let hook = self.open_hook(call)?;
                 hook.completed_at = Some(call.at);
-                hook.result = call.params["LifecycleActionResult"]
-                    .as_str()
-                    .map(str::to_owned);
+                hook.result = call.params["LifecycleActionResult"].as_str().map(str::to_owned);
             }
             _ => return Err(Refusal::unknown_action(call)),
         }

@@ -66,11 +66,7 @@ struct Pending {
 
 impl Faults {
     pub fn add(&mut self, action: &str, fault: AwsFault, times: usize) {
-        self.faults.push(Pending {
-            action: action.to_owned(),
-            fault,
-            times_left: times,
-        });
+        self.faults.push(Pending { action: action.to_owned(), fault, times_left: times });
     }
 
     pub fn delay(&mut self, action: &str, latency: Duration) {

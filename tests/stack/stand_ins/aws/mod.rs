@@ -60,10 +60,7 @@ impl Aws {
     pub async fn start() -> Self {
         let shared = Arc::<Shared>::default();
         let router = Router::new().fallback(handle).with_state(shared.clone());
-        Self {
-            shared,
-            server: Server::start(router).await,
-        }
+        Self { shared, server: Server::start(router).await }
     }
 
     pub fn endpoint(&self) -> &str {
@@ -106,13 +103,7 @@ impl Aws {
 
     /// The messages that are not deleted yet, visible or not.
     pub fn messages(&self) -> Vec<QueuedMessage> {
-        self.shared
-            .queue
-            .lock()
-            .messages
-            .values()
-            .cloned()
-            .collect()
+        self.shared.queue.lock().messages.values().cloned().collect()
     }
 
     pub fn dead_letters(&self) -> Vec<QueuedMessage> {
@@ -195,13 +186,7 @@ impl Aws {
     }
 
     pub fn calls_to(&self, action: &str) -> Vec<AwsCall> {
-        self.shared
-            .calls
-            .lock()
-            .iter()
-            .filter(|call| call.action == action)
-            .cloned()
-            .collect()
+        self.shared.calls.lock().iter().filter(|call| call.action == action).cloned().collect()
     }
 }
 
@@ -219,10 +204,7 @@ async fn handle(State(shared): State<Arc<Shared>>, headers: HeaderMap, body: Str
     if fault == Some(AwsFault::Hang) {
         std::future::pending::<()>().await;
     }
-    let outcome = match (
-        fault.and_then(|fault| fault.refusal(&call)),
-        call.service.as_str(),
-    ) {
+    let outcome = match (fault.and_then(|fault| fault.refusal(&call)), call.service.as_str()) {
         (Some(refusal), _) => Err(refusal),
         (None, "sqs") => sqs::answer(&shared, &call).await,
         (None, "autoscaling") => shared.hooks.lock().answer(&call),

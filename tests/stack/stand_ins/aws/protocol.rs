@@ -35,12 +35,7 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub fn new(status: u16, code: &'static str, message: impl ToString) -> Self {
-        Self {
-            status,
-            shape: code,
-            code,
-            message: message.to_string(),
-        }
+        Self { status, shape: code, code, message: message.to_string() }
     }
 
     pub fn unknown_action(call: &AwsCall) -> Self {
@@ -55,9 +50,7 @@ impl AwsCall {
         let target = header("x-amz-target");
         let params: Value = match target {
             Some(_) => serde_json::from_str(body).unwrap_or_default(),
-            None => form_urlencoded::parse(body.as_bytes())
-                .into_owned()
-                .collect(),
+            None => form_urlencoded::parse(body.as_bytes()).into_owned().collect(),
         };
         let action = target.and_then(|target| target.rsplit('.').next());
         // Credential=<key>/<date>/<region>/<service>/aws4_request
@@ -67,10 +60,7 @@ impl AwsCall {
             access_key: scope(0).unwrap_or_default().to_owned(),
             region: scope(2).unwrap_or_default().to_owned(),
             service: scope(3).unwrap_or_default().to_owned(),
-            action: action
-                .or(params["Action"].as_str())
-                .unwrap_or_default()
-                .to_owned(),
+            action: action.or(params["Action"].as_str()).unwrap_or_default().to_owned(),
             at: Timestamp::now(),
             fault: None,
             host: header("host").unwrap_or_default().to_owned(),
@@ -81,22 +71,13 @@ impl AwsCall {
 
     /// A result is JSON for SQS, and a string of XML for EC2. Auto Scaling's have no content.
     pub(super) fn respond(&self, outcome: Result<Value, Refusal>) -> Response {
-        let content_type = if self.is_json {
-            "application/x-amz-json-1.0"
-        } else {
-            "text/xml"
-        };
+        let content_type = if self.is_json { "application/x-amz-json-1.0" } else { "text/xml" };
         let mut response = Response::builder().header("content-type", content_type);
         let body = match outcome {
             Ok(result) if self.is_json => result.to_string(),
             Ok(Value::String(xml)) => format!("<{0}Response>{xml}</{0}Response>", self.action),
             Ok(_) => format!("<{0}Response><{0}Result/></{0}Response>", self.action),
-            Err(Refusal {
-                status,
-                shape,
-                code,
-                message,
-            }) => {
+            Err(Refusal { status, shape, code, message }) => {
                 let party = if status < 500 { "Sender" } else { "Receiver" };
                 response = response.status(status);
                 if self.is_json {

@@ -55,31 +55,15 @@ impl Queue {
     pub fn push(&mut self, body: String, sent_at: Timestamp) {
         let (id, visible_at) = (self.next_id, in_seconds(self.delivery_delay));
         self.next_id += 1;
-        self.messages.insert(
-            id,
-            QueuedMessage {
-                id,
-                body,
-                sent_at,
-                receives: 0,
-                visible_at,
-            },
-        );
+        self.messages.insert(id, QueuedMessage { id, body, sent_at, receives: 0, visible_at });
     }
 
     pub fn receive(&mut self, most: usize, visibility_timeout: Option<u64>) -> Vec<QueuedMessage> {
         let now = Instant::now();
         let hidden_until = in_seconds(visibility_timeout.unwrap_or(self.visibility_timeout));
         let (mut received, mut dead) = (Vec::new(), Vec::new());
-        for message in self
-            .messages
-            .values_mut()
-            .filter(|message| message.visible_at <= now)
-        {
-            if self
-                .max_receives
-                .is_some_and(|limit| message.receives >= limit)
-            {
+        for message in self.messages.values_mut().filter(|message| message.visible_at <= now) {
+            if self.max_receives.is_some_and(|limit| message.receives >= limit) {
                 dead.push(message.id);
                 continue;
             }
@@ -90,16 +74,12 @@ impl Queue {
                 break;
             }
         }
-        self.dead_letters
-            .extend(dead.iter().filter_map(|id| self.messages.remove(id)));
+        self.dead_letters.extend(dead.iter().filter_map(|id| self.messages.remove(id)));
         received
     }
 
     pub fn next_visible_at(&self) -> Option<Instant> {
-        self.messages
-            .values()
-            .map(|message| message.visible_at)
-            .min()
+        self.messages.values().map(|message| message.visible_at).min()
     }
 
     /// As SQS may, it accepts an outdated receipt and deletes nothing.
@@ -111,26 +91,18 @@ impl Queue {
 
     /// Whether the receipt is that of a message in flight.
     pub fn change_visibility(&mut self, receipt: &str, seconds: u64) -> bool {
-        let in_flight = self
-            .holder_of(receipt)
-            .filter(|message| !message.is_visible());
-        in_flight
-            .map(|message| message.visible_at = in_seconds(seconds))
-            .is_some()
+        let in_flight = self.holder_of(receipt).filter(|message| !message.is_visible());
+        in_flight.map(|message| message.visible_at = in_seconds(seconds)).is_some()
     }
 
     pub fn make_all_visible(&mut self) {
         let now = Instant::now();
-        self.messages
-            .values_mut()
-            .for_each(|message| message.visible_at = now);
+        self.messages.values_mut().for_each(|message| message.visible_at = now);
     }
 
     fn holder_of(&mut self, receipt: &str) -> Option<&mut QueuedMessage> {
         let id = receipt.split_once('-')?.0.parse().ok()?;
-        self.messages
-            .get_mut(&id)
-            .filter(|message| message.receipt() == receipt)
+        self.messages.get_mut(&id).filter(|message| message.receipt() == receipt)
     }
 }
 

@@ -18,10 +18,7 @@ pub(super) async fn answer(shared: &Shared, call: &AwsCall) -> Result<Value, Ref
     if named.is_some_and(|queue| queue.rsplit('/').next() != Some(Aws::QUEUE_NAME)) {
         let code = "AWS.SimpleQueueService.NonExistentQueue";
         let refusal = Refusal::new(400, code, "The specified queue does not exist.");
-        return Err(Refusal {
-            shape: "QueueDoesNotExist",
-            ..refusal
-        });
+        return Err(Refusal { shape: "QueueDoesNotExist", ..refusal });
     }
     match call.action.as_str() {
         "GetQueueUrl" => Ok(json!({"QueueUrl": queue_url(&format!("http://{}", call.host))})),
@@ -48,25 +45,15 @@ async fn receive(shared: &Shared, params: &Value) -> Result<Value, Refusal> {
     let end = Instant::now() + Duration::from_secs(wait);
     loop {
         let changed = shared.queue_changed.notified();
-        let received = shared
-            .queue
-            .lock()
-            .receive(most, params["VisibilityTimeout"].as_u64());
+        let received = shared.queue.lock().receive(most, params["VisibilityTimeout"].as_u64());
         if !received.is_empty() {
-            let messages: Value = received
-                .iter()
-                .map(|message| on_wire(message, params))
-                .collect();
+            let messages: Value = received.iter().map(|message| on_wire(message, params)).collect();
             return Ok(json!({"Messages": messages}));
         }
         if Instant::now() >= end {
             return Ok(json!({}));
         }
-        let wake = shared
-            .queue
-            .lock()
-            .next_visible_at()
-            .map_or(end, |next| next.min(end));
+        let wake = shared.queue.lock().next_visible_at().map_or(end, |next| next.min(end));
         _ = tokio::time::timeout_at(wake.into(), changed).await;
     }
 }
@@ -76,10 +63,7 @@ fn on_wire(message: &QueuedMessage, params: &Value) -> Value {
         "SentTimestamp": message.sent_at.as_millisecond().to_string(),
         "ApproximateReceiveCount": message.receives.to_string(),
     });
-    let asked_for = [
-        &params["MessageSystemAttributeNames"],
-        &params["AttributeNames"],
-    ];
+    let asked_for = [&params["MessageSystemAttributeNames"], &params["AttributeNames"]];
     json!({
         "MessageId": message.message_id(),
         "ReceiptHandle": message.receipt(),
@@ -90,10 +74,7 @@ fn on_wire(message: &QueuedMessage, params: &Value) -> Value {
 }
 
 fn delete(shared: &Shared, entry: &Value) -> Result<Value, Refusal> {
-    shared
-        .queue
-        .lock()
-        .delete(entry["ReceiptHandle"].as_str().unwrap_or_default());
+    shared.queue.lock().delete(entry["ReceiptHandle"].as_str().unwrap_or_default());
     Ok(json!({}))
 }
 
@@ -113,9 +94,7 @@ fn batch(
     call: &AwsCall,
     apply: fn(&Shared, &Value) -> Result<Value, Refusal>,
 ) -> Result<Value, Refusal> {
-    let entries = call.params["Entries"]
-        .as_array()
-        .map_or(&[][..], Vec::as_slice);
+    let entries = call.params["Entries"].as_array().map_or(&[][..], Vec::as_slice);
     let ids: HashSet<_> = entries.iter().map(|entry| entry["Id"].as_str()).collect();
     let broken_limit = match entries.len() {
         0 => Some("EmptyBatchRequest"),
@@ -124,20 +103,14 @@ fn batch(
         _ => None,
     };
     if let Some(code) = broken_limit {
-        return Err(Refusal::new(
-            400,
-            code,
-            "a batch has 1 to 10 entries with distinct IDs",
-        ));
+        return Err(Refusal::new(400, code, "a batch has 1 to 10 entries with distinct IDs"));
     }
     let (mut successful, mut failed) = (Vec::new(), Vec::new());
     for (index, entry) in entries.iter().enumerate() {
         let outcome = match call.fault {
-            Some(AwsFault::PartOfBatch) if index.is_multiple_of(2) => Err(Refusal::new(
-                500,
-                "InternalError",
-                "An internal error occurred",
-            )),
+            Some(AwsFault::PartOfBatch) if index.is_multiple_of(2) => {
+                Err(Refusal::new(500, "InternalError", "An internal error occurred"))
+            }
             _ => apply(shared, entry),
         };
         match outcome {
@@ -154,11 +127,7 @@ fn batch(
 }
 
 fn queue_attributes(queue: &Queue) -> Value {
-    let visible = queue
-        .messages
-        .values()
-        .filter(|message| message.is_visible())
-        .count();
+    let visible = queue.messages.values().filter(|message| message.is_visible()).count();
     let mut attributes = json!({
         "QueueArn": queue_arn(Aws::QUEUE_NAME),
         "DelaySeconds": queue.delivery_delay.to_string(),
@@ -177,15 +146,8 @@ fn queue_attributes(queue: &Queue) -> Value {
 
 /// SQS sends only the attributes that were asked for.
 fn only_those_named(mut attributes: Value, lists: &[&Value]) -> Value {
-    let names: Vec<_> = lists
-        .iter()
-        .filter_map(|list| list.as_array())
-        .flatten()
-        .collect();
+    let names: Vec<_> = lists.iter().filter_map(|list| list.as_array()).flatten().collect();
     let is_named = |key: &str| names.iter().any(|&name| name == "All" || name == key);
-    attributes
-        .as_object_mut()
-        .unwrap()
-        .retain(|key, _| is_named(key));
+    attributes.as_object_mut().unwrap().retain(|key, _| is_named(key));
     attributes
 }
