@@ -3,8 +3,6 @@
 use stack::LogLine;
 use stack::prelude::*;
 
-pub const RECORD: &str = "spotdrain/record";
-
 /// The objects as they were created.
 pub struct Worker {
     pub node: Object,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -76,7 +77,10 @@ def _dispatch(arguments: list[str]) -> int:
 
 def _test(cargo_arguments: list[str], env: dict[str, str] | None = None) -> int:
     prerequisites.require_rust()
-    return run(["cargo", "test", "--locked", *cargo_arguments], env=_stack_env() | (env or {}))
+    # An end-to-end test mostly waits, so a few more of them fit than there are cores.
+    threads = os.environ.get("RUST_TEST_THREADS", str(min((os.cpu_count() or 1) + 2, 12)))
+    env = _stack_env() | {"RUST_TEST_THREADS": threads} | (env or {})
+    return run(["cargo", "test", "--locked", *cargo_arguments], env=env)
 
 
 def _demo(flags: list[str]) -> int:

@@ -127,10 +127,8 @@ impl Shared {
         }
         for pod in self.api(POD).list().await {
             if pod.node_name() == Some(node) {
-                let mut state = self.state.lock();
-                let was_cut_off = state.stopping.contains(pod.uid());
-                state.started.remove(pod.uid());
-                drop(state);
+                self.state.lock().started.remove(pod.uid());
+                let was_cut_off = self.state.lock().stopping.contains(pod.uid());
                 if was_cut_off {
                     self.remove(&pod).await;
                 } else {
