@@ -1,6 +1,7 @@
 //! What most tests of the main job start from: a Node, its Machine and a pod, all of one name.
 
 use stack::LogLine;
+pub use stack::fixtures::worker::RECORD;
 use stack::prelude::*;
 
 /// The objects as they were created.
