@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::ControlPlane;
 use super::access::SPOTDRAIN_USER;
 use super::kind::{ACCESS_REVIEW, CLUSTER_ROLE, CLUSTER_ROLE_BINDING};
+use crate::host::in_repository;
 use crate::wait::eventually;
 
 const VERBS: &[&str] = &["get", "list", "watch", "create", "update", "patch", "delete"];
@@ -52,6 +53,14 @@ impl ControlPlane {
     pub async fn restore_rights(&self) {
         self.revoked.lock().clear();
         self.grant_only(every_right()).await;
+    }
+
+    /// Leaves only the rights of the ClusterRole that users install.
+    pub async fn grant_only_shipped_role(&self) {
+        let text = std::fs::read_to_string(in_repository("deploy/rbac.yaml")).unwrap();
+        let manifests: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
+        let role = manifests.iter().find(|manifest| manifest["kind"] == CLUSTER_ROLE.name);
+        self.grant_only(role.unwrap()["rules"].as_array().unwrap().clone()).await;
     }
 
     /// Replaces all rights with a ClusterRole's `rules`, and waits until they are in force.
