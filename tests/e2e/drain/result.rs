@@ -3,6 +3,7 @@
 use stack::prelude::*;
 
 use super::support::*;
+use crate::worker::{unseen_node, until_machine_is_deleted};
 
 #[tokio::test]
 async fn the_log_the_events_and_the_metrics_tell_the_same_result() {
@@ -128,4 +129,31 @@ async fn a_pod_that_is_still_stopping_when_its_instance_goes_makes_the_result_a_
     let result = until_result(&spotdrain, &doomed, fields).await;
     assert_mentions(&result["problems"], &["default/slow had not stopped"]);
     assert!(result["seconds_to_spare"].as_f64() <= Some(0.0));
+}
+
+#[tokio::test]
+async fn a_node_that_goes_without_ever_being_seen_empty_makes_the_result_a_failure() {
+    let stack = Stack::builder().cluster_api(V1Beta2).start().await;
+    let busy = machine("busy").on(&node("busy").create(&stack).await).create(&stack).await;
+    pod("slow").on("busy").grace(600).stops_in(secs(600)).create(&stack).await;
+    cluster("cut-off").without_secret().create(&stack).await;
+    let unseen = machine("unseen").in_cluster("cut-off").on(&unseen_node("unseen"));
+    let unseen = unseen.create(&stack).await;
+    let spotdrain = stack.spotdrain().start().await;
+
+    for machine in [&busy, &unseen] {
+        warn(&stack, machine);
+        until_machine_is_deleted(&stack, machine.name()).await;
+    }
+    until_evicted(&stack, "slow").await;
+    stack.aws.until_queue_is_empty().await;
+    stack.nodes().remove("busy").await;
+    stack.machines().remove("unseen").await;
+
+    for (machine, problem) in
+        [(&busy, "default/slow had not stopped"), (&unseen, "its cluster cannot be reached")]
+    {
+        let result = until_result(&spotdrain, machine, json!({"result": "failed"})).await;
+        assert_mentions(&result["problems"], &[problem]);
+    }
 }

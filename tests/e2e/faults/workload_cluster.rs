@@ -1,8 +1,12 @@
 //! The kubeconfig of a workload cluster stops working.
 
+use stack::fixtures::worker::Treatment::*;
+use stack::fixtures::worker::{expect, worker, worker_without_machine};
 use stack::prelude::*;
 
 use super::scene::{Scene, Victim};
+use crate::notices::PAUSED;
+use crate::worker::{record_of, until_machine_is_deleted};
 
 #[tokio::test]
 async fn a_token_that_expires_in_the_middle_of_a_drain_is_replaced_from_its_secret() {
@@ -54,4 +58,45 @@ async fn interrupt_until_mended(scene: &Scene, victim: &Victim, cause: &str) {
     let after = format!("the {} Secret was mended", victim.name);
     scene.until_resumed(victim, Timestamp::now(), &after).await;
     scene.assert_no_harm(&mut spotdrain).await;
+}
+
+#[tokio::test]
+async fn a_node_that_is_out_of_sight_keeps_its_pause_and_in_a_selected_pool_its_notice() {
+    let stack = Stack::builder().cluster_api(V1Beta2).separate_workload().start().await;
+    let selected = |name| worker(name).machine(|machine| machine.label("team", "a"));
+    let paused = selected("paused").node(|node| node.annotation(PAUSED, "true"));
+    let paused = paused.create(&stack).await;
+    let unpaused = selected("unpaused").create(&stack).await;
+    // The selector matches the pool's Nodes, and not the pool.
+    let (hidden, joining) = (new_instance_id(), new_instance_id());
+    machine_pool("pool").instance(&hidden).instance(&joining).create(&stack).await;
+    let pooled =
+        |name, id| worker_without_machine(name).node(|node| node.instance(id).label("team", "a"));
+    let hidden = pooled("hidden", &hidden).create(&stack).await;
+    let mut spotdrain = stack.spotdrain().flag("--selector", "team=a").start().await;
+    spotdrain.until_logged("watching a workload cluster", &[]).await;
+
+    stack.aws.send(&notice::spot_warning(paused.id()));
+    let has_record = |machine: &Object| !record_of(machine).is_null();
+    stack.machines().until("paused", "has the record", has_record).await;
+    stack.aws.until_queue_is_empty().await;
+    let management = stack.management();
+    management.objects(SECRET).delete(&format!("{CLUSTER_NAME}-kubeconfig")).await;
+    spotdrain.restart().await;
+    spotdrain.until_logged("cluster cannot be watched", &[]).await;
+
+    stack.aws.send_all(&[&hidden, &unpaused].map(|worker| notice::spot_warning(worker.id())));
+    until_machine_is_deleted(&stack, "unpaused").await;
+    expect(&[(&paused, LeftAlone), (&hidden, LeftAlone)]).await;
+
+    let kubeconfig = stack.workload().kubeconfig(User::Spotdrain);
+    management.set_kubeconfig_secret("default", CLUSTER_NAME, &kubeconfig).await;
+    expect(&[(&paused, LeftAlone), (&hidden, Drained), (&unpaused, Replaced)]).await;
+
+    stack.aws.send(&notice::spot_warning(&joining));
+    stack.aws.until_queue_is_empty().await;
+    let joined = pooled("joined", &joining).pod(|pod| pod.starts_in(secs(0)));
+    let joined = joined.create(&stack).await;
+    stack.nodes().annotate("paused", PAUSED, None).await;
+    expect(&[(&paused, Replaced), (&joined, Drained)]).await;
 }

@@ -87,8 +87,11 @@ async fn start_on_the_doomed_node(stack: &Stack) -> Spotdrain {
     stack.create_namespace("ops").await;
     let own = pod("spotdrain").in_namespace("ops").on("a");
     own.create(stack).await;
-    let launch = stack.spotdrain().flag("--pod-name", "spotdrain");
-    launch.flag("--pod-namespace", "ops").start().await
+    start_as(stack, "spotdrain").await
+}
+
+async fn start_as(stack: &Stack, pod: &str) -> Spotdrain {
+    stack.spotdrain().flag("--pod-name", pod).flag("--pod-namespace", "ops").start().await
 }
 
 #[tokio::test]
@@ -128,4 +131,27 @@ async fn when_our_own_pod_is_stopped_the_machine_is_still_deleted_and_the_next_p
     until_drained(&next, &doomed, 2).await;
     until_deletion(&stack, "machines", "a").await;
     assert!(results_of(&first, &doomed).is_empty());
+}
+
+#[tokio::test]
+async fn our_next_pod_does_not_evict_itself_when_it_lands_past_the_cordon_on_the_same_node() {
+    let stack = Stack::builder().cluster_api(V1Beta2).start().await;
+    let doomed = machine("a").on(&node("a").create(&stack).await).create(&stack).await;
+    pod("slow").on("a").grace(100).stops_in(secs(100)).create(&stack).await;
+    let mut first = start_on_the_doomed_node(&stack).await;
+    warn(&stack, &doomed);
+    until_evicted(&stack, "spotdrain").await;
+    assert!(first.terminate().await.success());
+
+    // Only its creation time, in whole seconds, shows that it came after the cordon.
+    tokio::time::sleep(secs(2)).await;
+    pod("successor").in_namespace("ops").on("a").tolerating_everything().create(&stack).await;
+    let next = start_as(&stack, "successor").await;
+    next.until_logged("carrying on from the record", &[]).await;
+    stack.pods().remove("slow").await;
+
+    until_result(&next, &doomed, json!({"result": "drained", "lost": 0})).await;
+    pod("late").on("a").create_without_waiting(&stack).await;
+    until_evicted(&stack, "late").await;
+    assert_eq!(signalled(&stack), ["late", "slow", "spotdrain"]);
 }

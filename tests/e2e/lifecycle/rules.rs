@@ -142,3 +142,46 @@ async fn a_machine_with_a_pre_drain_hook_is_deleted_at_once_and_its_pods_wait_fo
     until_evicted(&stack, "web").await;
     until_drained(&spotdrain, &doomed, 1).await;
 }
+
+#[tokio::test]
+async fn a_rule_that_selects_by_namespace_holds_while_the_namespace_is_still_being_read() {
+    let stack = Stack::builder().cluster_api(V1Beta2).proxied().start().await;
+    let mut doomed = Vec::new();
+    for (name, namespace) in [("late", "storage"), ("ordered", "edge")] {
+        let node = node(name).create(&stack).await;
+        doomed.push(machine(name).on(&node).label("pool", name).create(&stack).await);
+        stack.create_namespace(namespace).await;
+    }
+    let skip = drain_rule("storage").for_namespace("storage").skip();
+    skip.for_machines("pool", "late").create(&stack).await;
+    let first = drain_rule("ingress").order(-10).with(json!({"spec": {"pods": [{
+        "selector": {"matchLabels": {"app": "ingress"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "edge"}},
+    }]}}));
+    first.create(&stack).await;
+    for pod in [
+        pod("skipped").on("late").in_namespace("storage").grace(60),
+        pod("overdue").on("late").grace(60),
+        pod("ingress").on("ordered").in_namespace("edge").app("ingress").stops_in(secs(1)),
+        pod("web").on("ordered"),
+    ] {
+        pod.create(&stack).await;
+    }
+    let spotdrain = stack.spotdrain().start().await;
+
+    // Both pods are past their last moment, and the cordon is answered before the Namespace.
+    let slow_read = stack.proxy().on("GET", "/namespaces/storage").delay(millis(300));
+    warn_with_time_left(&stack, &doomed[0], secs(60));
+    until_result(&spotdrain, &doomed[0], json!({"result": "drained", "skipped": 1})).await;
+    assert_eq!(signalled(&stack), ["overdue"]);
+    assert!(slow_read.hits() > 0);
+
+    let held_read = stack.proxy().on("GET", "/namespaces/edge").hold_before();
+    warn(&stack, &doomed[1]);
+    held_read.reached().await;
+    stack.nodes().until("ordered", "is cordoned", Object::is_cordoned).await;
+    stays("web waits", secs(1), async || signalled(&stack) == ["overdue"]).await;
+    held_read.lift();
+    assert!(until_evicted(&stack, "web").await.at >= until_stopped(&stack, "ingress").await);
+    until_drained(&spotdrain, &doomed[1], 2).await;
+}

@@ -56,13 +56,14 @@ fn hibernation(instance: &str) -> Notice {
 
 #[tokio::test]
 async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instance_outlived_it() {
-    let stack = stack_with_machines().await;
+    let stack = Stack::builder().cluster_api(V1Beta2).proxied().start().await;
     type Make = fn(&str) -> Notice;
     let (now, then) = (Timestamp::now(), Timestamp::now() - minutes(10));
     // The warnings' deadline is two minutes after `then`.
-    let rows: [(&str, Make, Option<Timestamp>, Treatment); 6] = [
+    let rows: [(&str, Make, Option<Timestamp>, Treatment); 7] = [
         ("outlived", notice::spot_warning, Some(now), LeftAlone),
         ("restarted", |id| notice::state_change(id, "stopped"), Some(now), LeftAlone),
+        ("read-at-last", notice::spot_warning, Some(now), LeftAlone),
         ("lingered", notice::spot_warning, Some(then + minutes(3)), Replaced),
         ("no-lease", notice::spot_warning, None, Replaced),
         ("shutting-down", |id| notice::state_change(id, "shutting-down"), Some(now), Replaced),
@@ -77,6 +78,8 @@ async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instan
     }
     let unreadable = worker("unreadable-lease").create(&stack).await;
     stack.kubelet().renew_lease(unreadable.name(), now).await;
+    let first_reads = stack.proxy().on("GET", "/leases/read-at-last").times(3);
+    let failures = first_reads.fail(500, "InternalError", "etcd is away");
     let spotdrain = stack.spotdrain().start().await;
 
     let mut expected = Vec::new();
@@ -87,12 +90,13 @@ async fn a_replayed_notice_is_dropped_only_where_the_lease_shows_that_the_instan
         assert_eq!(outcome, wanted, "{name}");
         expected.push((worker, treatment));
     }
+    assert_eq!(failures.hits(), 3);
     stack.management().revoke("get", "leases").await;
     stack.aws.send(&notice::spot_warning(unreadable.id()).at(then));
     expected.push((&unreadable, Replaced));
 
     expect(&expected).await;
-    for healthy in &workers[..2] {
+    for healthy in &workers[..3] {
         let version = healthy.created.resource_version();
         assert_eq!(healthy.node().await.resource_version(), version);
     }

@@ -21,6 +21,7 @@ use stack::prelude::*;
 
 pub const RETIREMENT: &str = "AWS_EC2_PERSISTENT_INSTANCE_RETIREMENT_SCHEDULED";
 pub const REBOOT: &str = "AWS_EC2_INSTANCE_REBOOT_MAINTENANCE_SCHEDULED";
+pub const PAUSED: &str = "spotdrain/paused";
 const LOAD_BALANCER_LABEL: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 

@@ -4,10 +4,8 @@ use stack::fixtures::worker::Treatment::*;
 use stack::fixtures::worker::*;
 use stack::prelude::*;
 
-use super::{stack_with_machines, until_said};
+use super::{PAUSED, stack_with_machines, until_said};
 use crate::hooks::{until_completed, until_heartbeats};
-
-const PAUSED: &str = "spotdrain/paused";
 
 /// Pauses the objects while one evacuation runs and before the notices of another arrive.
 async fn pause_and_resume(stack: &Stack, kind: Kind, names: &[&str], scope: &str) {

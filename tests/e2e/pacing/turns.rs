@@ -9,6 +9,7 @@ use crate::notices::{
     REBOOT, RETIREMENT, hours, minutes, scheduled, stack_with_machines, until_said,
 };
 
+const STOP: &str = "AWS_EC2_INSTANCE_STOP_SCHEDULED";
 const WAITING: &str = "waiting for a turn";
 
 #[tokio::test]
@@ -83,4 +84,31 @@ async fn a_turn_outlasts_its_deleted_node_and_ends_with_a_report_when_no_replace
     assert!(stack.kubelet().until_signalled("second").await.at >= sent_at + timeout);
     let report = [("reason", "TurnTimedOut"), ("instance", first.id())];
     spotdrain.until_logged("needs attention", &report).await;
+}
+
+#[tokio::test]
+async fn a_turn_lasts_past_running_until_its_node_is_ready_and_that_ends_no_other_turn() {
+    let stack = stack_with_machines().await;
+    let first = worker("first").create(&stack).await;
+    let second = worker("second").create(&stack).await;
+    let third = worker("third").create(&stack).await;
+    let spotdrain = stack.spotdrain().start().await;
+    let stop = |worker| scheduled(worker, STOP, minutes(30)).ago(secs(5));
+
+    stack.aws.send(&stop(&first));
+    expect(&[(&first, Drained)]).await;
+    stack.kubelet().set_ready("first", "False").await;
+    stack.aws.send(&stop(&second));
+    expect(&[(&second, Marked)]).await;
+
+    stack.aws.send(&notice::state_change(first.id(), "running"));
+    expect(&[(&first, BackInService), (&second, Marked)]).await;
+    stack.kubelet().boot("first").await;
+    expect(&[(&second, Drained)]).await;
+
+    stack.aws.send(&stop(&third));
+    until_said(&spotdrain, WAITING, &third).await;
+    expect(&[(&second, Drained), (&third, Marked)]).await;
+    stack.kubelet().boot("second").await;
+    expect(&[(&second, BackInService), (&third, Drained)]).await;
 }

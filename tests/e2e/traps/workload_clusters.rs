@@ -26,6 +26,8 @@ async fn a_kubeconfig_that_runs_a_program_or_reads_a_file_is_refused_and_no_toke
     std::fs::write(&file, "").unwrap();
     let working = working_kubeconfig(&stack);
     let token = working["users"][0]["user"]["token"].as_str().unwrap();
+    // All tokens of a test's cluster end in the same secret.
+    let (_, secret) = token.split_once('-').unwrap();
     let exec = json!({
         "apiVersion": "client.authentication.k8s.io/v1",
         "command": "touch",
@@ -50,6 +52,13 @@ async fn a_kubeconfig_that_runs_a_program_or_reads_a_file_is_refused_and_no_toke
     let broken = format!("users:\n- user: {{token: {token}\n  name: [");
     warnings.push(cluster_with(&stack, "broken", &broken).await);
     reasons.push(("broken".to_owned(), "not valid".to_owned()));
+    // The client library's complaint about a proxy's scheme has the whole URL.
+    let mut proxied = working.clone();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    proxied["clusters"][0]["cluster"]["proxy-url"] =
+        format!("socks4://user:{secret}@{}", proxy.local_addr().unwrap()).into();
+    warnings.push(cluster_with(&stack, "proxied", &proxied.to_string()).await);
+    reasons.push(("proxied".to_owned(), "proxy's URL must start with".to_owned()));
     let doomed = Worker::create(&stack, "doomed").await;
     let launch = stack.spotdrain().flag("--log-level", "debug");
     let spotdrain = launch.start().await;
@@ -65,8 +74,6 @@ async fn a_kubeconfig_that_runs_a_program_or_reads_a_file_is_refused_and_no_toke
         until_machine_is_deleted(&stack, &name).await;
     }
     assert!(!ran.exists());
-    // All tokens of a test's cluster end in the same secret.
-    let (_, secret) = token.split_once('-').unwrap();
     let events = stack.objects(EVENT).list().await;
     assert!(!format!("{}{events:?}", spotdrain.output()).contains(secret));
 }
