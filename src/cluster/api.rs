@@ -21,6 +21,7 @@ use tokio::time::{Instant, timeout};
 use super::error::{ApiError, Refusal};
 use super::gate::{Gate, Pass, Priority};
 use super::kubeconfig::KubeconfigSecret;
+use super::transport::Transport;
 
 /// Enough to keep an API server busy, and few enough to leave room for its other clients.
 const CALLS_IN_FLIGHT: usize = 64;
@@ -101,15 +102,15 @@ pub fn escape(name: &str) -> String {
 
 pub struct Api {
     /// With when it was built, or its Secret last read.
-    client: RwLock<(Client, Instant)>,
+    transport: RwLock<(Transport, Instant)>,
     gate: Arc<Gate>,
     secret: Option<tokio::sync::Mutex<KubeconfigSecret>>,
 }
 
 impl Api {
-    pub fn new(client: Client, secret: Option<KubeconfigSecret>) -> Self {
+    pub fn new(transport: Transport, secret: Option<KubeconfigSecret>) -> Self {
         Self {
-            client: RwLock::new((client, Instant::now())),
+            transport: RwLock::new((transport, Instant::now())),
             gate: Gate::new(CALLS_IN_FLIGHT),
             secret: secret.map(tokio::sync::Mutex::new),
         }
@@ -133,8 +134,9 @@ impl Api {
         _pass: &Pass,
         call: &Call,
     ) -> Result<T, ApiError> {
-        let exchange =
-            |client, request| async { Ok(send(client, request).await?.collect_bytes().await?) };
+        let exchange = |transport: Transport, request| async {
+            Ok(send(transport.calls, request).await?.collect_bytes().await?)
+        };
         Ok(serde_json::from_slice(&self.attempt(call, exchange).await?)?)
     }
 
@@ -148,7 +150,8 @@ impl Api {
     {
         // Only the start takes a place at the gate: it may need a new connection.
         let _pass = self.enter(priority).await;
-        let body = self.attempt(call, send).await?;
+        let body =
+            self.attempt(call, |transport, request| send(transport.watches, request)).await?;
         // A broken connection only ends the watch. The next start shows whether something is wrong.
         let lines =
             body.into_data_stream().map_err(std::io::Error::other).into_async_read().lines();
@@ -163,15 +166,15 @@ impl Api {
     async fn attempt<T, F>(
         &self,
         call: &Call,
-        send: impl Fn(Client, Request<Vec<u8>>) -> F,
+        send: impl Fn(Transport, Request<Vec<u8>>) -> F,
     ) -> Result<T, ApiError>
     where
         F: Future<Output = Result<T, ApiError>>,
     {
         let mut renewed = false;
         loop {
-            let (client, built) = self.client.read().clone();
-            let error = match timeout(call.timeout, send(client, call.request()?)).await {
+            let (transport, built) = self.transport.read().clone();
+            let error = match timeout(call.timeout, send(transport, call.request()?)).await {
                 Ok(Ok(answer)) => return Ok(answer),
                 Ok(Err(error)) => error,
                 Err(_) => ApiError::Timeout(call.timeout),
@@ -187,19 +190,19 @@ impl Api {
         }
     }
 
-    /// Returns whether there now is another client than the one built at `failed`.
+    /// Returns whether there now is another transport than the one built at `failed`.
     async fn renew(&self, failed: Instant, at_most_every: Duration) -> bool {
         let Some(secret) = &self.secret else {
             return false;
         };
         let secret = secret.lock().await;
-        let (current, built) = self.client.read().clone();
+        let (current, built) = self.transport.read().clone();
         if built != failed || built.elapsed() < at_most_every {
             return built != failed;
         }
-        let fresh = secret.client().await;
+        let fresh = secret.transport().await;
         let renewed = fresh.is_ok();
-        *self.client.write() = (fresh.unwrap_or(current), Instant::now());
+        *self.transport.write() = (fresh.unwrap_or(current), Instant::now());
         renewed
     }
 }

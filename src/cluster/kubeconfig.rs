@@ -8,16 +8,16 @@ use backon::Retryable;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use k8s_openapi::api::core::v1::Secret;
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config};
 
 use super::api::{Api, Call, escape};
 use super::error::ApiError;
 use super::gate::Priority;
+use super::transport::Transport;
 use super::wire::Raw;
 use crate::backoff;
 use crate::domain::fleet::{ClusterKey, Uid};
-use crate::telemetry::causes;
 
 /// Rides out a pod network that is not quite up, without hiding a wrong address for long.
 const START_PATIENCE: Duration = Duration::from_secs(4);
@@ -39,9 +39,9 @@ impl Home {
             )
         })?;
         let (namespace, server) = (config.default_namespace.clone(), config.cluster_url.clone());
-        let client = client(config)
+        let transport = Transport::new(config)
             .map_err(|cause| anyhow!("the kubeconfig cannot be used: {cause}; check KUBECONFIG"))?;
-        let api = Arc::new(Api::new(client, None));
+        let api = Arc::new(Api::new(transport, None));
         let patiently = backoff::schedule().with_total_delay(Some(START_PATIENCE));
         let worth_retrying =
             |error: &ApiError| error.code() != Some(401) && !matches!(error, ApiError::Timeout(_));
@@ -67,18 +67,6 @@ pub(super) async fn cluster_uid(api: &Api) -> Result<Option<Uid>, ApiError> {
     }
 }
 
-fn client(mut config: Config) -> Result<Client, String> {
-    // kube would retry a 429 fifteen times, and one blocked eviction would outlast the notice.
-    config.default_retry = false;
-    Client::try_from(config).map_err(|error| match error {
-        // kube's own message has the whole URL, password and all.
-        kube::Error::ProxyProtocolUnsupported { .. } => {
-            "its proxy's URL must start with http://, https:// or socks5://".to_owned()
-        }
-        other => causes(&other),
-    })
-}
-
 /// The YAML parser quotes the lines around a mistake, and those may hold a key.
 fn describe(error: &KubeconfigError) -> String {
     match error {
@@ -94,8 +82,8 @@ pub struct KubeconfigSecret {
 }
 
 impl KubeconfigSecret {
-    /// Boxed because renewing a client is itself a call.
-    pub fn client(&self) -> BoxFuture<'_, Result<Client, ApiError>> {
+    /// Boxed because renewing a transport is itself a call.
+    pub fn transport(&self) -> BoxFuture<'_, Result<Transport, ApiError>> {
         async move {
             let ClusterKey { namespace, name } = &*self.cluster;
             let unusable = |why: String| {
@@ -126,13 +114,13 @@ impl KubeconfigSecret {
     }
 }
 
-async fn from_text(text: &str) -> Result<Client, String> {
+async fn from_text(text: &str) -> Result<Transport, String> {
     let kubeconfig = Kubeconfig::from_yaml(text).map_err(|error| describe(&error))?;
     if let Some(field) = reaches_outside(&kubeconfig) {
         return Err(format!("it uses {field}; only inline credentials are accepted"));
     }
     let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    client(config.map_err(|error| describe(&error))?)
+    Transport::new(config.map_err(|error| describe(&error))?)
 }
 
 /// Whoever can write the Secret must not get to run programs or read files as us.

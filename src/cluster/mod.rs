@@ -19,6 +19,7 @@ mod machines;
 mod management;
 mod nodes;
 mod pods;
+mod transport;
 mod watch;
 mod wire;
 mod workload;

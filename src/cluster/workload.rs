@@ -69,8 +69,8 @@ async fn link(fleet: Arc<Fleet>, key: Arc<ClusterKey>) {
         }
     };
     let secret = KubeconfigSecret { management: fleet.home.api.clone(), cluster: key.clone() };
-    let client = until_it_works(|| secret.client(), &mut fail).await;
-    let api = Arc::new(Api::new(client, Some(secret)));
+    let transport = until_it_works(|| secret.transport(), &mut fail).await;
+    let api = Arc::new(Api::new(transport, Some(secret)));
     let uid = until_it_works(|| cluster_uid(&api), &mut fail).await;
     if uid.is_some() && uid == fleet.home_uid {
         info!(cluster, "the workload cluster is the one that we run in");
