@@ -17,7 +17,8 @@ use super::wire::{Keep, Raw, Wire};
 use crate::backoff::Backoff;
 use crate::domain::fleet::Update;
 
-const PAGE: usize = 250;
+/// Nodes are large, and one page of them sets the peak of an idle process's memory.
+const PAGE: usize = 100;
 /// The server ends each watch after this long, so a longer silence means that it is dead.
 const WATCH_LIFE: Duration = Duration::from_secs(60);
 const SILENCE: Duration = Duration::from_secs(65);

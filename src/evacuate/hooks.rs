@@ -10,7 +10,6 @@ use super::steps::Done;
 use crate::aws::HookAnswer;
 use crate::domain::assessment::Live;
 use crate::domain::clock::{Clock, Shift, seconds};
-
 use crate::domain::deadline::Deadline;
 use crate::domain::interruption::{End, Heartbeat};
 use crate::domain::machine_steps::{DrainState, may_let_go};

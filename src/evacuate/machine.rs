@@ -149,7 +149,12 @@ impl Evacuation {
             && assessment.live.iter().all(|live| live.entry.open_hook().is_none());
         let node_holds_it = match &target.node {
             Some(node) => {
-                !target.node_unproven && node.record != Stored::Newer && !self.node_write_fails()
+                let has_notices = node.record.of(&self.instance).is_some_and(|record| {
+                    record.interruption.notices == self.store.current.notices
+                });
+                !target.node_unproven
+                    && node.record != Stored::Newer
+                    && (has_notices || !self.node_write_fails())
             }
             None => all_done,
         };
